@@ -1,0 +1,1 @@
+//! Offline work with Masthead: evaluate, simulate and export.

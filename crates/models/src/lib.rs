@@ -1,0 +1,1 @@
+//! The mathematics of Masthead: popularity, exploration, slot weights and delay.

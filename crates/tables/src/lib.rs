@@ -1,0 +1,1 @@
+//! CSV, Parquet and JSON Lines tables for Masthead, in and out.
