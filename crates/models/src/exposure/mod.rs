@@ -1,0 +1,7 @@
+//! What a showing is worth as evidence: less in a low slot, and less while its click may still be on the way.
+
+mod delay;
+mod slot_weights;
+
+pub use delay::Delay;
+pub use slot_weights::SlotWeights;
