@@ -1,8 +1,8 @@
 //! A story, as editors describe it.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::{Features, Time};
+use crate::{Features, Refusal, Time, limits};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Item {
@@ -31,5 +31,72 @@ impl Item {
 
     pub fn has_ended(&self, now: Time) -> bool {
         self.ends.is_some_and(|ends| ends <= now)
+    }
+}
+
+/// An uploaded item. A field left out keeps its value, and a null clears it; features are merged by name likewise.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ItemPatch {
+    pub id: String,
+    #[serde(default, deserialize_with = "given")]
+    title: Option<Option<String>>,
+    #[serde(default, deserialize_with = "given")]
+    text: Option<Option<String>>,
+    #[serde(default, deserialize_with = "given")]
+    url: Option<Option<String>>,
+    #[serde(default, deserialize_with = "given")]
+    image: Option<Option<String>>,
+    #[serde(default, deserialize_with = "given")]
+    language: Option<Option<String>>,
+    #[serde(default, deserialize_with = "given")]
+    priority: Option<Option<f64>>,
+    #[serde(default, deserialize_with = "given")]
+    starts: Option<Option<Time>>,
+    #[serde(default, deserialize_with = "given")]
+    ends: Option<Option<Time>>,
+    #[serde(default, deserialize_with = "given")]
+    features: Option<serde_json::Value>,
+}
+
+/// Tells a null, which is given, from a field that is left out.
+fn given<'de, T: Deserialize<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
+    T::deserialize(deserializer).map(Some)
+}
+
+impl ItemPatch {
+    /// Merges this into `item`, or into a blank one.
+    pub fn apply(self, item: Option<Item>) -> Result<Item, Refusal> {
+        limits::check_id(&self.id).map_err(|reason| Refusal::new("id", reason))?;
+        let item = item.unwrap_or_default();
+        let features = match self.features {
+            None => item.features,
+            Some(mut features) => {
+                if let Some(features) = features.as_object_mut() {
+                    for (name, value) in item.features.iter() {
+                        features.entry(name).or_insert_with(|| serde_json::json!(value));
+                    }
+                }
+                Features::deserialize(features).map_err(|error| Refusal::new("features", error.to_string()))?
+            }
+        };
+        let item = Item {
+            id: self.id,
+            title: self.title.unwrap_or(item.title),
+            text: self.text.unwrap_or(item.text),
+            url: self.url.unwrap_or(item.url),
+            image: self.image.unwrap_or(item.image),
+            language: self.language.unwrap_or(item.language),
+            priority: self.priority.map_or(item.priority, Option::unwrap_or_default),
+            starts: self.starts.unwrap_or(item.starts),
+            ends: self.ends.unwrap_or(item.ends),
+            features,
+        };
+        match item.starts.zip(item.ends) {
+            Some((starts, ends)) if ends < starts => {
+                Err(Refusal::new("ends", format!("is before the start, {starts}")))
+            }
+            _ => Ok(item),
+        }
     }
 }

@@ -1,10 +1,46 @@
-//! The loop of Masthead: catalog, rank, join and learn, with no I/O.
+//! The loop of Masthead: catalog, rank, join and learn.
+//!
+//! The engine does no I/O, and is handed its clock and its random numbers. [`State`] is a fold over the journal's
+//! [`Record`]s, and a [`Ranker`] is an immutable view of it that decides visits. The server runs the two on separate
+//! threads; [`Site`] runs them on one, for offline work.
 
+pub mod access;
+pub mod catalog;
+pub mod config;
 pub mod features;
 pub mod item;
+pub mod join;
+pub mod keys;
+pub mod learn;
 pub mod limits;
+pub mod policy;
+pub mod rank;
+pub mod record;
+pub mod report;
+mod site;
+mod state;
 pub mod time;
 
+pub use config::Config;
 pub use features::Features;
 pub use item::Item;
+pub use policy::Policy;
+pub use rank::Ranker;
+pub use record::Record;
+pub use site::{OpenVisit, Site};
+pub use state::State;
 pub use time::{Span, Time};
+
+/// A request that cannot be carried out, and the part of it that is at fault.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{field}: {reason}")]
+pub struct Refusal {
+    pub field: String,
+    pub reason: String,
+}
+
+impl Refusal {
+    pub fn new(field: impl Into<String>, reason: impl Into<String>) -> Refusal {
+        Refusal { field: field.into(), reason: reason.into() }
+    }
+}

@@ -106,12 +106,11 @@ impl Estimates {
 
 impl Popularity {
     pub fn new(model: Model) -> Popularity {
-        let candidates = model.candidates();
-        let middle = candidates.len() / 2;
         Popularity {
-            // The middle candidate has a head start, so the first few clicks do not pick an extreme.
-            candidates: (candidates.into_iter().enumerate())
-                .map(|(at, forgetting)| Candidate { forgetting, log_likelihood: -(at.abs_diff(middle) as f64) })
+            candidates: model
+                .candidates()
+                .into_iter()
+                .map(|forgetting| Candidate { forgetting, log_likelihood: 0.0 })
                 .collect(),
             tracks: BTreeMap::new(),
             first_open: i64::MIN / INTERVAL,
@@ -146,8 +145,10 @@ impl Popularity {
     /// Call as each interval begins. Closes those that ended by `mature`, and learns the prior and the rate of forgetting.
     pub fn settle(&mut self, mature: i64, now: i64, delay: &Delay) {
         let prior = self.prior.unwrap_or(prior::FIRST);
-        self.first_open = self.first_open.max(mature.div_euclid(INTERVAL));
-        self.candidates.iter_mut().for_each(|candidate| candidate.log_likelihood *= SCORE_KEPT_AN_INTERVAL);
+        let closing = (mature.div_euclid(INTERVAL) - self.first_open).max(0);
+        self.first_open += closing;
+        let keep = SCORE_KEPT_AN_INTERVAL.powf(closing as f64);
+        self.candidates.iter_mut().for_each(|candidate| candidate.log_likelihood *= keep);
         for track in self.tracks.values_mut() {
             for (interval, seen) in track.recent.intervals(now, delay).take_while(|(at, _)| *at < self.first_open) {
                 for (candidate, evidence) in self.candidates.iter_mut().zip(&mut track.evidence) {
@@ -181,10 +182,8 @@ impl Popularity {
         let prior = self.prior.unwrap_or_else(|| {
             if self.clicks_until_refit < 0.0 { prior::fit(&self.openings(now, delay)) } else { prior::FIRST }
         });
-        let (best, candidate) = (self.candidates.iter().enumerate())
-            .max_by(|a, b| a.1.log_likelihood.total_cmp(&b.1.log_likelihood))
-            .expect("a model has a candidate");
-        let forgetting = candidate.forgetting;
+        let best = self.best_candidate();
+        let forgetting = self.candidates[best].forgetting;
         let belief = |track: &Track| {
             let (mut evidence, mut latest) = (track.evidence[best], track.settled);
             for (interval, seen) in track.recent.intervals(now, delay) {
@@ -194,6 +193,12 @@ impl Popularity {
             forgetting.age(evidence, prior, now.div_euclid(INTERVAL) - latest).belief(prior)
         };
         Estimates { prior, beliefs: self.tracks.iter().map(|(&item, track)| (item, belief(track))).collect() }
+    }
+
+    /// The middle candidate has a head start, so that the first few clicks do not pick an extreme.
+    fn best_candidate(&self) -> usize {
+        let score = |at: usize| self.candidates[at].log_likelihood - at.abs_diff(self.candidates.len() / 2) as f64;
+        (0..self.candidates.len()).max_by(|&a, &b| score(a).total_cmp(&score(b))).expect("a model has a candidate")
     }
 
     fn openings(&self, now: i64, delay: &Delay) -> Vec<Tally> {
@@ -237,7 +242,7 @@ mod tests {
                 model.observe(item, now, Tally { clicks, exposure: 2_000.0 });
             }
         }
-        match model.candidates.iter().max_by(|a, b| a.log_likelihood.total_cmp(&b.log_likelihood)).unwrap().forgetting {
+        match model.candidates[model.best_candidate()].forgetting {
             Forgetting::Drift { variance } => variance * INTERVALS_AN_HOUR,
             other => panic!("{other:?}"),
         }

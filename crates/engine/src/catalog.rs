@@ -1,0 +1,261 @@
+//! The modules and their items.
+
+use std::cmp::Ordering;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashMapExt};
+use serde::{Deserialize, Serialize};
+
+use crate::item::ItemPatch;
+use crate::keys::{ItemKey, ModuleKey};
+use crate::{Item, Refusal, Span, Time, limits};
+
+/// An ended item stays this long, for reports and in case an editor extends it.
+const ENDED_ITEMS_STAY: Span = Span::hours(24);
+
+/// Cheap to clone: a change copies only the module that it touches.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Catalog {
+    version: u64,
+    modules: BTreeMap<ModuleKey, Arc<Module>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Module {
+    pub id: String,
+    pub listings: BTreeMap<ItemKey, Arc<Listing>>,
+}
+
+/// An item, and when it first came into its module.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Listing {
+    pub item: Item,
+    arrival: Arrival,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+struct Arrival {
+    time: Time,
+    upload: u64,
+    place: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ItemsChange {
+    pub module: String,
+    pub edit: Edit,
+}
+
+/// Items are whole here: merging is done before a change reaches the journal.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Edit {
+    Put(Vec<Item>),
+    ReplaceAll(Vec<Item>),
+    Remove(String),
+}
+
+impl Listing {
+    /// By priority, then newest first. Items of one upload keep the order in which it listed them.
+    fn editors_order(&self, other: &Listing) -> Ordering {
+        let age = |listing: &Listing| (listing.item.starts.unwrap_or(listing.arrival.time), listing.arrival.upload);
+        (other.item.priority.partial_cmp(&self.item.priority).unwrap_or(Ordering::Equal))
+            .then(age(other).cmp(&age(self)))
+            .then(self.arrival.place.cmp(&other.arrival.place))
+    }
+}
+
+impl Module {
+    /// The live items, in the editors' order.
+    pub fn pool(&self, now: Time) -> Vec<(ItemKey, &Arc<Listing>)> {
+        let live = self.listings.iter().filter(|(_, listing)| listing.item.is_live(now));
+        let mut pool: Vec<_> = live.map(|(key, listing)| (*key, listing)).collect();
+        pool.sort_unstable_by(|a, b| a.1.editors_order(b.1));
+        pool
+    }
+
+    /// The next time after `now` at which an item starts or ends.
+    pub fn next_change(&self, now: Time) -> Time {
+        let times = self.listings.values().flat_map(|listing| [listing.item.starts, listing.item.ends]).flatten();
+        times.filter(|&time| time > now).min().unwrap_or(Time::MAX)
+    }
+}
+
+impl Catalog {
+    /// Rises with every change.
+    pub fn version(&self) -> u64 {
+        self.version
+    }
+
+    pub fn module(&self, key: ModuleKey) -> Option<&Arc<Module>> {
+        self.modules.get(&key)
+    }
+
+    pub fn modules(&self) -> impl Iterator<Item = (ModuleKey, &Arc<Module>)> {
+        self.modules.iter().map(|(key, module)| (*key, module))
+    }
+
+    /// Checks an upload against the limits, and turns it into a change. Unless `replace`, it merges into what is there.
+    pub fn prepare(
+        &self,
+        module: &str,
+        patches: Vec<ItemPatch>,
+        replace: bool,
+        now: Time,
+    ) -> Result<ItemsChange, Refusal> {
+        limits::check_id(module).map_err(|reason| Refusal::new("module", reason))?;
+        let existing = self.module(ModuleKey::of(module));
+        if existing.is_none() && self.modules.len() >= limits::MODULES {
+            return Err(Refusal::new("module", format!("the limit is {} modules", limits::MODULES)));
+        }
+        let kept = existing.filter(|_| !replace).map(|module| &module.listings);
+        let (mut items, mut places) = (Vec::new(), HashMap::new());
+        for (place, patch) in patches.into_iter().enumerate() {
+            let key = ItemKey::of(&patch.id);
+            if let Some(first) = places.insert(key, place) {
+                return Err(Refusal::new(format!("[{place}].id"), format!("repeats the id of item [{first}]")));
+            }
+            let before = kept.and_then(|listings| listings.get(&key)).map(|listing| listing.item.clone());
+            items.push(
+                patch
+                    .apply(before)
+                    .map_err(|error| Refusal::new(format!("[{place}].{}", error.field), error.reason))?,
+            );
+        }
+        let untouched = kept.into_iter().flatten().filter(|(key, _)| !places.contains_key(key));
+        check_room(untouched.map(|(_, listing)| &listing.item).chain(&items), now)?;
+        Ok(ItemsChange {
+            module: module.into(),
+            edit: if replace { Edit::ReplaceAll(items) } else { Edit::Put(items) },
+        })
+    }
+
+    pub(crate) fn add_module(&mut self, id: &str) -> &mut Arc<Module> {
+        let empty = || Arc::new(Module { id: id.into(), listings: BTreeMap::new() });
+        self.modules.entry(ModuleKey::of(id)).or_insert_with(empty)
+    }
+
+    pub(crate) fn apply(&mut self, change: &ItemsChange, now: Time) {
+        self.version += 1;
+        let upload = self.version;
+        let listings = &mut Arc::make_mut(self.add_module(&change.module)).listings;
+        let items = match &change.edit {
+            Edit::Put(items) | Edit::ReplaceAll(items) => items,
+            Edit::Remove(id) => return drop(listings.remove(&ItemKey::of(id))),
+        };
+        let uploaded: Vec<_> = (items.iter().enumerate())
+            .map(|(place, item)| {
+                let key = ItemKey::of(&item.id);
+                let arrival =
+                    listings.get(&key).map_or(Arrival { time: now, upload, place }, |listing| listing.arrival);
+                (key, Arc::new(Listing { item: item.clone(), arrival }))
+            })
+            .collect();
+        if matches!(change.edit, Edit::ReplaceAll(_)) {
+            listings.clear();
+        }
+        listings.extend(uploaded);
+    }
+
+    /// Forgets items that ended long ago, and the oldest of a module that holds more ended items than it may live ones.
+    pub(crate) fn sweep(&mut self, now: Time) {
+        for module in self.modules.values_mut() {
+            let ends = module.listings.iter().filter_map(|(key, listing)| Some((listing.item.ends?, *key)));
+            let mut ended: Vec<_> = ends.filter(|(ends, _)| *ends <= now).collect();
+            ended.sort_unstable();
+            let stale = ended.partition_point(|(ends, _)| *ends + ENDED_ITEMS_STAY <= now);
+            for (_, key) in &ended[..stale.max(ended.len().saturating_sub(limits::LIVE_ITEMS))] {
+                Arc::make_mut(module).listings.remove(key);
+            }
+        }
+    }
+}
+
+/// Refuses items of which too many would be live at once, now or later.
+fn check_room<'a>(items: impl Iterator<Item = &'a Item>, now: Time) -> Result<(), Refusal> {
+    let lives = items.filter(|item| !item.has_ended(now));
+    let mut steps: Vec<(Time, isize)> = lives
+        .flat_map(|item| [(item.starts.unwrap_or(now).max(now), 1), (item.ends.unwrap_or(Time::MAX), -1)])
+        .collect();
+    if steps.iter().filter(|&&(time, step)| step > 0 && time > now).count() > limits::SCHEDULED_ITEMS {
+        return Err(Refusal::new("items", format!("the limit is {} items yet to start", limits::SCHEDULED_ITEMS)));
+    }
+    steps.sort_unstable();
+    let mut live = 0;
+    for (time, step) in steps {
+        live += step;
+        if live > limits::LIVE_ITEMS as isize {
+            return Err(Refusal::new(
+                "items",
+                format!("at {time} more than the limit of {} would be live", limits::LIVE_ITEMS),
+            ));
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn upload(catalog: &mut Catalog, items: Value, replace: bool, now: Time) -> Result<(), Refusal> {
+        let change = catalog.prepare("front", serde_json::from_value(items).unwrap(), replace, now)?;
+        catalog.apply(&change, now);
+        Ok(())
+    }
+
+    fn in_editors_order(catalog: &Catalog) -> Vec<&Item> {
+        catalog
+            .module(ModuleKey::of("front"))
+            .unwrap()
+            .pool(Time(100))
+            .iter()
+            .map(|(_, listing)| &listing.item)
+            .collect()
+    }
+
+    #[test]
+    fn an_upload_merges_fields_and_features_and_null_clears() {
+        let mut catalog = Catalog::default();
+        let first = json!([{"id": "a", "title": "One", "url": "/a", "text": "Body", "features": {"x": 1, "y": ["p"]}}]);
+        upload(&mut catalog, first, false, Time(0)).unwrap();
+        let second = json!([{"id": "a", "title": "Two", "url": null, "features": {"x": null, "z": "q"}}]);
+        upload(&mut catalog, second, false, Time(1)).unwrap();
+        let item = in_editors_order(&catalog)[0];
+        assert_eq!(
+            (item.title.as_deref(), item.url.as_deref(), item.text.as_deref()),
+            (Some("Two"), None, Some("Body"))
+        );
+        assert_eq!(json!(item.features), json!({"y": ["p"], "z": "q"}));
+    }
+
+    #[test]
+    fn editors_order_is_priority_then_newest_and_an_edit_does_not_make_an_item_new() {
+        let mut catalog = Catalog::default();
+        upload(
+            &mut catalog,
+            json!([{"id": "b"}, {"id": "c"}, {"id": "top", "priority": 1}, {"id": "x"}]),
+            false,
+            Time(0),
+        )
+        .unwrap();
+        let replacement = json!([{"id": "c"}, {"id": "b"}, {"id": "a"}, {"id": "top", "priority": 1}]);
+        upload(&mut catalog, replacement, true, Time(0)).unwrap();
+        let ids: Vec<_> = in_editors_order(&catalog).iter().map(|item| &item.id).collect();
+        assert_eq!(ids, ["top", "a", "b", "c"]);
+    }
+
+    #[test]
+    fn the_limit_counts_items_that_are_live_together() {
+        let mut catalog = Catalog::default();
+        let full: Value = (0..limits::LIVE_ITEMS).map(|id| json!({"id": id.to_string(), "ends": Time(100)})).collect();
+        upload(&mut catalog, full, false, Time(0)).unwrap();
+        upload(&mut catalog, json!([{"id": "after", "starts": Time(100)}, {"id": "7"}]), false, Time(0)).unwrap();
+        let overlap = upload(&mut catalog, json!([{"id": "during", "starts": Time(99)}]), false, Time(0));
+        assert!(overlap.unwrap_err().reason.contains("10000"));
+        catalog.sweep(Time(100) + ENDED_ITEMS_STAY);
+        assert_eq!(catalog.module(ModuleKey::of("front")).unwrap().listings.len(), 1);
+    }
+}

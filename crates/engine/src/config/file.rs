@@ -1,0 +1,257 @@
+//! Reads `masthead.toml`, and points at the line and column of any mistake.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::ops::{Range, RangeInclusive};
+
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::policy_table::PolicyTable;
+use super::{Bucket, Config, MAIN_BUCKET, ModuleConfig, NamedPolicy, Retention, find_policy};
+use crate::policy::{Exploration, LearnFrom, PRESETS};
+use crate::{Policy, Span, limits};
+
+/// Small enough to cost little, and always there so that every site can see its lift.
+const BASELINE_BUCKETS: [(&str, f64); 2] = [("random", 0.02), ("editorial", 0.02)];
+
+#[derive(Debug, thiserror::Error)]
+#[error("line {line}, column {column}: {reason}")]
+pub struct ConfigError {
+    pub line: usize,
+    pub column: usize,
+    pub reason: String,
+}
+
+/// A mistake, and the bytes of the file where it lies.
+pub(super) struct Fault {
+    span: Range<usize>,
+    reason: String,
+}
+
+impl Fault {
+    pub fn new(span: Range<usize>, reason: impl Into<String>) -> Fault {
+        Fault { span, reason: reason.into() }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    policy: Option<Spanned<String>>,
+    epoch: Option<Spanned<Span>>,
+    event_window: Option<Spanned<Span>>,
+    #[serde(default)]
+    journal: JournalTable,
+    #[serde(default)]
+    buckets: BTreeMap<Spanned<String>, BucketTable>,
+    #[serde(default)]
+    modules: BTreeMap<Spanned<String>, ModuleTable>,
+    #[serde(default)]
+    policies: BTreeMap<Spanned<String>, PolicyTable>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct JournalTable {
+    retention: Option<Spanned<Span>>,
+    max_megabytes: Option<Spanned<u64>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct BucketTable {
+    share: Spanned<f64>,
+    policy: Option<Spanned<String>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ModuleTable {
+    #[serde(default)]
+    public: bool,
+    #[serde(default)]
+    wait_for_views: bool,
+    policy: Option<Spanned<String>>,
+}
+
+impl Config {
+    pub fn from_toml(text: &str) -> Result<Config, ConfigError> {
+        let file = toml::from_str(text).map_err(|error| Fault::new(error.span().unwrap_or_default(), error.message()));
+        file.and_then(File::resolve).map_err(|fault| {
+            let before = text.get(..fault.span.start).unwrap_or(text);
+            let column = before.chars().rev().take_while(|&character| character != '\n').count() + 1;
+            ConfigError { line: before.matches('\n').count() + 1, column, reason: fault.reason }
+        })
+    }
+}
+
+impl File {
+    fn resolve(self) -> Result<Config, Fault> {
+        let mut policies: BTreeMap<_, _> = PRESETS.iter().map(|(name, policy)| (name.to_string(), *policy)).collect();
+        for (name, table) in self.policies {
+            if policies.insert(name.get_ref().clone(), table.resolve()?).is_some() {
+                return Err(Fault::new(name.span(), format!("`{name}` is a preset; give this policy another name")));
+            }
+        }
+        let mut uses = Uses { policies: &policies, used: Vec::new() };
+        let main = uses.find(&self.policy.unwrap_or_else(|| Spanned::new(0..0, "auto".into())))?;
+        let buckets = resolve_buckets(main, self.buckets, &mut uses)?;
+        let mut modules = BTreeMap::new();
+        for (id, table) in self.modules {
+            check_name(&id, "a module's id")?;
+            let policy = table.policy.map(|name| uses.find(&name)).transpose()?;
+            modules.insert(
+                id.into_inner(),
+                ModuleConfig { public: table.public, wait_for_views: table.wait_for_views, policy },
+            );
+        }
+        uses.check_each_can_learn(&buckets)?;
+
+        let epoch = within(self.epoch, "epoch", Span(100)..=Span::hours(1))?;
+        let event_window = within(self.event_window, "event_window", Span::seconds(1)..=Span::days(30))?;
+        let age = within(self.journal.retention, "retention", Span::minutes(1)..=Span::days(36_500))?;
+        let megabytes = within(self.journal.max_megabytes, "max_megabytes", 1..=1_000_000_000)?;
+        Ok(Config {
+            epoch: epoch.unwrap_or(Span::seconds(1)),
+            event_window: event_window.unwrap_or(Span::hours(24)),
+            retention: Retention { age: age.unwrap_or(Span::days(35)), bytes: megabytes.unwrap_or(20_000) * 1_000_000 },
+            buckets,
+            modules,
+            policies,
+        })
+    }
+}
+
+/// The file's buckets are laid over the baselines, so that adding a test does not take those away.
+fn resolve_buckets(
+    main: NamedPolicy,
+    tables: BTreeMap<Spanned<String>, BucketTable>,
+    uses: &mut Uses<'_>,
+) -> Result<Vec<Bucket>, Fault> {
+    let mut buckets = vec![Bucket { name: MAIN_BUCKET.into(), share: 1.0, policy: main }];
+    for (name, share) in BASELINE_BUCKETS.into_iter().filter(|(name, _)| !tables.contains_key(*name)) {
+        buckets.push(Bucket { name: name.into(), share, policy: uses.find(&Spanned::new(0..0, name.into()))? });
+    }
+    let taken = |buckets: &[Bucket]| buckets[1..].iter().map(|bucket| bucket.share).sum::<f64>();
+    for (name, table) in tables {
+        check_name(&name, "a bucket's name")?;
+        if name.get_ref() == MAIN_BUCKET {
+            let reason =
+                "the main bucket takes what the others leave; set its policy with `policy` at the top of the file";
+            return Err(Fault::new(name.span(), reason));
+        }
+        let share_span = table.share.span();
+        let Some(share) = within(Some(table.share), "share", 0.0..=1.0)?.filter(|&share| share > 0.0) else { continue };
+        let policy = uses.find(table.policy.as_ref().unwrap_or(&name))?;
+        buckets.push(Bucket { name: name.get_ref().clone(), share, policy });
+        if buckets.len() > limits::BUCKETS {
+            return Err(Fault::new(name.span(), format!("the limit is {} buckets", limits::BUCKETS)));
+        }
+        if taken(&buckets) > 1.0 + 1e-9 {
+            let shares: Vec<_> =
+                buckets[1..].iter().map(|bucket| format!("{} {}", bucket.name, bucket.share)).collect();
+            return Err(Fault::new(share_span, format!("the shares add up to more than 1: {}", shares.join(", "))));
+        }
+    }
+    buckets[0].share = Some(1.0 - taken(&buckets)).filter(|&left| left > 1e-9).unwrap_or(0.0);
+    Ok(buckets)
+}
+
+/// The policies that serve traffic, and where the file asks for each.
+struct Uses<'a> {
+    policies: &'a BTreeMap<String, Policy>,
+    used: Vec<Spanned<NamedPolicy>>,
+}
+
+impl Uses<'_> {
+    fn find(&mut self, name: &Spanned<String>) -> Result<NamedPolicy, Fault> {
+        let policy = find_policy(self.policies, name.get_ref()).map_err(|reason| Fault::new(name.span(), reason))?;
+        self.used.push(Spanned::new(name.span(), policy.clone()));
+        Ok(policy)
+    }
+
+    fn check_each_can_learn(&self, buckets: &[Bucket]) -> Result<(), Fault> {
+        let has_random = buckets.iter().any(|bucket| bucket.policy.policy == Policy::Random && bucket.share > 0.0);
+        for used in &self.used {
+            let NamedPolicy { name, policy: Policy::Learning(learning) } = used.get_ref() else { continue };
+            let reason = match (learning.learn_from, learning.exploration) {
+                (LearnFrom::Random, _) if !has_random => "learns from the random bucket, and there is none",
+                (LearnFrom::Own, Exploration::Greedy) => {
+                    "is greedy and learns only from its own bucket, so it would never find a better item; give it \
+                     an exploration, or learn_from = \"all\""
+                }
+                _ => continue,
+            };
+            return Err(Fault::new(used.span(), format!("policy `{name}` {reason}")));
+        }
+        Ok(())
+    }
+}
+
+fn check_name(name: &Spanned<String>, what: &str) -> Result<(), Fault> {
+    limits::check_id(name.get_ref()).map_err(|reason| Fault::new(name.span(), format!("{what} {reason}")))
+}
+
+/// Unwraps a setting, if it was given, once it is found to lie in `range`.
+pub(super) fn within<T: PartialOrd + Display>(
+    setting: Option<Spanned<T>>,
+    name: &str,
+    range: RangeInclusive<T>,
+) -> Result<Option<T>, Fault> {
+    match setting {
+        Some(value) if !range.contains(value.get_ref()) => {
+            Err(Fault::new(value.span(), format!("`{name}` must be from {} to {}", range.start(), range.end())))
+        }
+        setting => Ok(setting.map(Spanned::into_inner)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::policy::{Learning, Model};
+
+    #[test]
+    fn a_test_bucket_joins_the_baselines_and_a_share_of_zero_removes_one() {
+        let config = Config::from_toml(
+            r#"
+            buckets.editorial.share = 0
+            buckets.trial = { share = 0.4, policy = "paper" }
+            policies.paper = { preset = "emp", half_life = "90m", literal = true, exploration = "epsilon-greedy" }
+            "#,
+        )
+        .unwrap();
+        let shares: Vec<_> =
+            config.buckets.iter().map(|bucket| (&*bucket.name, (bucket.share * 100.0).round())).collect();
+        assert_eq!(shares, [("main", 58.0), ("random", 2.0), ("trial", 40.0)]);
+        let expected = Learning {
+            model: Model::Emp { half_life_hours: Some(1.5), literal: true },
+            exploration: Exploration::EpsilonGreedy { epsilon: 0.05 },
+            learn_from: LearnFrom::Random,
+        };
+        assert_eq!(config.buckets[2].policy.policy, Policy::Learning(expected));
+    }
+
+    #[test]
+    fn mistakes_name_their_place_and_cause() {
+        for (text, expected) in [
+            ("\nepoc = \"1s\"", "line 2, column 1: unknown field `epoc`, expected one of `policy`, `epoch`"),
+            ("epoch = \"soon\"", "line 1, column 9: soon is not a length of time"),
+            ("epoch = \"0s\"", "line 1, column 9: `epoch` must be from 100ms to 1h"),
+            ("policy = \"tomson\"", "line 1, column 10: there is no policy `tomson`; the policies are auto, editorial"),
+            ("[buckets.ucb]\nshare = 0.99", "line 2, column 9: the shares add up to more than 1: random 0.02"),
+            ("[buckets.ucb]\nshare = nan", "line 2, column 9: `share` must be from 0 to 1"),
+            ("[policies.mine]\nepsilon = 0.1", "line 2, column 11: `epsilon` needs exploration = \"epsilon-greedy\""),
+            ("[policies.emp]", "line 1, column 11: `emp` is a preset"),
+            ("policy = \"emp\"\nbuckets.random.share = 0", "line 1, column 10: policy `emp` learns from the random"),
+            (
+                "policy = \"a\"\npolicies.a = { preset = \"emp\", learn_from = \"own\" }",
+                "line 1, column 10: policy `a` is greedy",
+            ),
+        ] {
+            let error = Config::from_toml(text).unwrap_err().to_string();
+            assert!(error.starts_with(expected), "{error}");
+        }
+    }
+}

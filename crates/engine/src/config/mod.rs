@@ -1,0 +1,108 @@
+//! A site's settings, checked and complete. `masthead.toml` is read into these.
+
+mod file;
+mod policy_table;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::keys::BucketKey;
+use crate::{Policy, Span};
+pub use file::ConfigError;
+
+/// The bucket that takes the traffic which the others leave.
+pub const MAIN_BUCKET: &str = "main";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Config {
+    /// How often a snapshot is published.
+    pub epoch: Span,
+    /// How long after its visit an event still counts.
+    pub event_window: Span,
+    pub retention: Retention,
+    /// The main bucket comes first. Shares sum to 1, and only the main bucket's may be 0.
+    pub buckets: Vec<Bucket>,
+    pub modules: BTreeMap<String, ModuleConfig>,
+    /// The presets and the site's own.
+    pub policies: BTreeMap<String, Policy>,
+}
+
+/// The journal is kept for `age`, or until it outgrows `bytes`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Retention {
+    pub age: Span,
+    pub bytes: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Bucket {
+    pub name: String,
+    pub share: f64,
+    pub policy: NamedPolicy,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NamedPolicy {
+    pub name: String,
+    pub policy: Policy,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ModuleConfig {
+    /// Browsers and apps may rank it, and send its events, without a key.
+    pub public: bool,
+    /// A slot counts as shown only once a `view` or a `click` says so.
+    pub wait_for_views: bool,
+    /// Takes the place of the main bucket's policy.
+    pub policy: Option<NamedPolicy>,
+}
+
+impl Bucket {
+    pub fn key(&self) -> BucketKey {
+        BucketKey::of(&self.name)
+    }
+}
+
+impl Default for Config {
+    fn default() -> Config {
+        Config::from_toml("").expect("the defaults are valid")
+    }
+}
+
+impl Config {
+    /// Looks up a preset or one of the site's policies. The error lists them.
+    pub fn policy(&self, name: &str) -> Result<NamedPolicy, String> {
+        find_policy(&self.policies, name)
+    }
+
+    /// The policy that serves `module` in `bucket`.
+    pub fn policy_in<'a>(&'a self, bucket: &'a Bucket, module: &str) -> &'a NamedPolicy {
+        let own = self.modules.get(module).and_then(|module| module.policy.as_ref());
+        own.filter(|_| bucket.name == MAIN_BUCKET).unwrap_or(&bucket.policy)
+    }
+
+    /// This config with `policy` serving every module in the main bucket.
+    pub fn with_main_policy(mut self, policy: NamedPolicy) -> Config {
+        self.buckets[0].policy = policy;
+        self.modules.values_mut().for_each(|module| module.policy = None);
+        self
+    }
+
+    /// This config with all traffic in the main bucket.
+    pub fn without_other_buckets(mut self) -> Config {
+        self.buckets.truncate(1);
+        self.buckets[0].share = 1.0;
+        self
+    }
+}
+
+fn find_policy(policies: &BTreeMap<String, Policy>, name: &str) -> Result<NamedPolicy, String> {
+    match policies.get(name) {
+        Some(&policy) => Ok(NamedPolicy { name: name.into(), policy }),
+        None => {
+            let known: Vec<&str> = policies.keys().map(String::as_str).collect();
+            Err(format!("there is no policy `{name}`; the policies are {}", known.join(", ")))
+        }
+    }
+}

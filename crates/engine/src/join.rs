@@ -1,0 +1,225 @@
+//! Joins events to their visits.
+//!
+//! A day of visits does not fit in memory, so the visitor carries a [`Ticket`], against which any server can check an
+//! event. All that is looked up is the visit's [`Marks`], which exist only once it has had an event.
+
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+use crate::keys::{BucketKey, ItemKey, ModuleKey, OutcomeKey, UserKey};
+use crate::record::{Action, Event, Placement, Slate, Spot, Visit, VisitId};
+use crate::{Features, Time, limits};
+
+/// What a visit showed. Sealed, it is the visit token.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ticket {
+    pub visit: VisitId,
+    user: Option<UserKey>,
+    bucket: BucketKey,
+    slates: SmallVec<[Shown; 1]>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Shown {
+    module: ModuleKey,
+    wait_for_views: bool,
+    items: SmallVec<[ItemKey; 8]>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    View,
+    Click,
+    ClickOther,
+    Outcome,
+}
+
+/// An event as its sender describes it.
+#[derive(Clone, Copy, Debug)]
+pub struct Claim<'a> {
+    pub kind: Kind,
+    pub module: Option<&'a str>,
+    /// A view without one is of the whole slate.
+    pub item: Option<&'a str>,
+    pub name: Option<&'a str>,
+    pub value: Option<f64>,
+}
+
+impl<'a> Claim<'a> {
+    pub const CLICK_OTHER: Claim<'a> =
+        Claim { kind: Kind::ClickOther, module: None, item: None, name: None, value: None };
+
+    pub fn click(module: &'a str, item: &'a str) -> Claim<'a> {
+        Claim { kind: Kind::Click, module: Some(module), item: Some(item), ..Claim::CLICK_OTHER }
+    }
+
+    pub fn view(module: &'a str, item: Option<&'a str>) -> Claim<'a> {
+        Claim { kind: Kind::View, module: Some(module), item, ..Claim::CLICK_OTHER }
+    }
+}
+
+/// A claim that its ticket bears out.
+#[derive(Clone, Debug)]
+pub struct Checked {
+    mark: Mark,
+    outcome: Option<(String, f64)>,
+}
+
+/// An event's identity within its visit. `slate` is an index into the ticket, and slots count from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Mark {
+    ViewOfSlate { slate: u8 },
+    View { slate: u8, slot: u8 },
+    Click { slate: u8, slot: u8 },
+    ClickOther,
+    Outcome { slate: u8, slot: u8, name: OutcomeKey },
+}
+
+/// The events that a visit has had.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Marks(SmallVec<[Mark; 1]>);
+
+#[derive(Debug, PartialEq)]
+pub enum Joined {
+    New(Event),
+    Duplicate,
+    Rejected(String),
+}
+
+impl Marks {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Notes an event that was joined earlier, to rebuild marks from the journal.
+    pub fn recall(&mut self, event: &Event) {
+        if !self.0.contains(&event.mark) {
+            self.0.push(event.mark);
+        }
+    }
+
+    fn show(&self, slate: u8, slot: u8) -> bool {
+        let signs = [Mark::ViewOfSlate { slate }, Mark::View { slate, slot }, Mark::Click { slate, slot }];
+        self.0.iter().any(|mark| signs.contains(mark))
+    }
+
+    fn count(&self, counts: impl Fn(&Mark) -> bool) -> usize {
+        self.0.iter().filter(|mark| counts(mark)).count()
+    }
+}
+
+impl Ticket {
+    pub fn of(visit: &Visit) -> Ticket {
+        let shown = |slate: &Slate| Shown {
+            module: slate.module,
+            wait_for_views: slate.wait_for_views,
+            items: slate.placements.iter().map(|placement| placement.item).collect(),
+        };
+        Ticket {
+            visit: visit.id,
+            user: visit.user,
+            bucket: visit.bucket,
+            slates: visit.slates.iter().map(shown).collect(),
+        }
+    }
+
+    pub fn modules(&self) -> impl Iterator<Item = ModuleKey> {
+        self.slates.iter().map(|slate| slate.module)
+    }
+
+    /// As much of the visit as the ticket knows, for when a crash has lost the original.
+    pub fn restore_visit(&self) -> Visit {
+        let slate = |shown: &Shown| Slate {
+            module: shown.module,
+            wait_for_views: shown.wait_for_views,
+            pool: None,
+            eligible: None,
+            placements: shown.items.iter().map(|&item| Placement { item, propensity: None }).collect(),
+        };
+        let slates = self.slates.iter().map(slate).collect();
+        Visit {
+            id: self.visit,
+            user: self.user,
+            bucket: self.bucket,
+            features: Features::default(),
+            slates,
+            versions: None,
+        }
+    }
+
+    /// Checks that the claim is complete, and is about something that this visit showed. Visits close with age.
+    pub fn check(&self, claim: &Claim<'_>, closed_before: Time) -> Result<Checked, String> {
+        if self.visit.time < closed_before {
+            return Err(format!("visit: has expired; events now count only for visits since {closed_before}"));
+        }
+        let plain = |mark| Ok(Checked { mark, outcome: None });
+        if claim.kind == Kind::ClickOther {
+            return plain(Mark::ClickOther);
+        }
+        let module = claim.module.ok_or("module: is needed for this type of event")?;
+        let slate = self.modules().position(|key| key == ModuleKey::of(module));
+        let slate = slate.ok_or_else(|| format!("module: this visit did not show `{module:.64}`"))? as u8;
+        if claim.kind == Kind::View && claim.item.is_none() {
+            return plain(Mark::ViewOfSlate { slate });
+        }
+        let item = claim.item.ok_or("item: is needed for this type of event")?;
+        let key = ItemKey::of(item);
+        let slot = self.slates[usize::from(slate)].items.iter().position(|&shown| shown == key);
+        let slot =
+            slot.ok_or_else(|| format!("item: this visit did not show `{item:.64}` in `{module:.64}`"))? as u8 + 1;
+        match claim.kind {
+            Kind::View => plain(Mark::View { slate, slot }),
+            Kind::Click => plain(Mark::Click { slate, slot }),
+            _ => {
+                let name = claim.name.ok_or("name: is needed for an outcome")?;
+                limits::check_id(name).map_err(|reason| format!("name: {reason}"))?;
+                let value = claim.value.filter(|value| value.is_finite()).ok_or("value: an outcome needs a number")?;
+                let mark = Mark::Outcome { slate, slot, name: OutcomeKey::of(name) };
+                Ok(Checked { mark, outcome: Some((name.into(), value)) })
+            }
+        }
+    }
+
+    /// Adds a claim, checked against this ticket, to the visit's marks. In whatever order they come, each counts once.
+    pub fn join(&self, checked: &Checked, marks: &mut Marks, now: Time) -> Joined {
+        if marks.0.contains(&checked.mark) {
+            return Joined::Duplicate;
+        }
+        let shown = |slate: u8| &self.slates[usize::from(slate)];
+        let spot = |slate, slot: u8| Spot { slot, item: shown(slate).items[usize::from(slot) - 1] };
+        let unseen = |slate, slot| shown(slate).wait_for_views && !marks.show(slate, slot);
+        let view = |slate, slots: std::ops::RangeInclusive<u8>| Action::View {
+            module: shown(slate).module,
+            newly_shown: slots.filter(|&slot| unseen(slate, slot)).map(|slot| spot(slate, slot)).collect(),
+        };
+        let action = match checked.mark {
+            Mark::ViewOfSlate { slate } => view(slate, 1..=shown(slate).items.len() as u8),
+            Mark::View { slate, slot } => view(slate, slot..=slot),
+            Mark::Click { slate, slot } => Action::Click {
+                module: shown(slate).module,
+                spot: spot(slate, slot),
+                newly_shown: unseen(slate, slot),
+                earlier_clicks: marks.count(|mark| matches!(mark, Mark::Click { slate: other, .. } if *other == slate))
+                    as u8,
+            },
+            Mark::ClickOther => Action::ClickOther { modules: self.modules().collect() },
+            Mark::Outcome { slate, slot, .. } => {
+                if marks.count(|mark| matches!(mark, Mark::Outcome { .. })) >= limits::OUTCOMES_A_VISIT {
+                    return Joined::Rejected(format!("the limit is {} outcomes a visit", limits::OUTCOMES_A_VISIT));
+                }
+                let (name, value) = checked.outcome.clone().expect("a checked outcome has a name and a value");
+                Action::Outcome { module: shown(slate).module, spot: spot(slate, slot), name, value }
+            }
+        };
+        marks.0.push(checked.mark);
+        Joined::New(Event {
+            arrived: now,
+            visit: self.visit,
+            mark: checked.mark,
+            user: self.user,
+            bucket: self.bucket,
+            action,
+        })
+    }
+}

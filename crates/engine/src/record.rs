@@ -1,0 +1,174 @@
+//! What the journal holds: everything that came in, and everything that was decided.
+//!
+//! These types are stored. Changing one means a new version of the journal's format.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+use crate::access::AccessKey;
+use crate::catalog::ItemsChange;
+use crate::join::Mark;
+use crate::keys::{BucketKey, ItemKey, ModuleKey, PoolKey, UserKey};
+use crate::{Config, Features, Time};
+
+/// Traffic is split into this many partitions, and only a partition is ordered.
+pub const PARTITIONS: u64 = 64;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Record {
+    Visit(Visit),
+    Event(Event),
+    /// Spells out a pool, ahead of the visits that name it by its key.
+    Pool(Arc<Pool>),
+    Control(Time, Control),
+}
+
+/// The one ordered stream that every partition shares.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Control {
+    Configured(Arc<Config>),
+    Items(ItemsChange),
+    KeyAdded(AccessKey),
+    KeyRevoked(String),
+    /// A manual clock was set.
+    Clock,
+    /// Events could not be stored during these times, so the visits of then lack their clicks.
+    Outage(Range<Time>),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pool {
+    pub key: PoolKey,
+    pub module: String,
+    /// The live items, in the editors' order.
+    pub items: Vec<String>,
+}
+
+/// A run is one life of one server. It numbers its visits in the order in which it journals them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct VisitId {
+    pub time: Time,
+    #[serde(with = "postcard::fixint::le")]
+    pub run: u32,
+    pub number: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Visit {
+    pub id: VisitId,
+    pub user: Option<UserKey>,
+    pub bucket: BucketKey,
+    pub features: Features,
+    pub slates: Vec<Slate>,
+    /// None if a crash lost the visit and its token brought it back, without features, pools or propensities.
+    pub versions: Option<Versions>,
+}
+
+/// What the ranker knew.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Versions {
+    pub snapshot: Time,
+    pub catalog: u64,
+    pub config: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Slate {
+    pub module: ModuleKey,
+    pub wait_for_views: bool,
+    pub pool: Option<PoolKey>,
+    /// Indices into the pool, if the request restricted it.
+    pub eligible: Option<Vec<u16>>,
+    /// From the top slot down.
+    pub placements: Vec<Placement>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Placement {
+    pub item: ItemKey,
+    pub propensity: Option<Propensity>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Propensity {
+    /// P(this item in this slot), in the visit's bucket.
+    pub in_slot: f64,
+    /// P(this item in this slot, given the slots above), in the visit's bucket.
+    pub given_above: f64,
+    /// P(this item in this slot), before the bucket is drawn. Unlike a fixed bucket's own, it covers the whole pool.
+    pub across_buckets: f64,
+}
+
+/// An event that has been joined to its visit: it is no duplicate, and says all that learning from it needs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Event {
+    pub arrived: Time,
+    pub visit: VisitId,
+    pub mark: Mark,
+    pub user: Option<UserKey>,
+    pub bucket: BucketKey,
+    pub action: Action,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Action {
+    /// `newly_shown` is what counts as shown from now on, in a module that waits for views.
+    View {
+        module: ModuleKey,
+        newly_shown: SmallVec<[Spot; 1]>,
+    },
+    /// `earlier_clicks` is how many the visit had already made in the module.
+    Click {
+        module: ModuleKey,
+        spot: Spot,
+        newly_shown: bool,
+        earlier_clicks: u8,
+    },
+    ClickOther {
+        modules: SmallVec<[ModuleKey; 2]>,
+    },
+    Outcome {
+        module: ModuleKey,
+        spot: Spot,
+        name: String,
+        value: f64,
+    },
+}
+
+/// An item in its slot.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Spot {
+    /// Counted from 1.
+    pub slot: u8,
+    pub item: ItemKey,
+}
+
+impl Record {
+    pub fn time(&self) -> Option<Time> {
+        match self {
+            Record::Visit(visit) => Some(visit.id.time),
+            Record::Event(event) => Some(event.arrived),
+            Record::Control(time, _) => Some(*time),
+            Record::Pool(_) => None,
+        }
+    }
+
+    /// The partition of a visit or event: by user, or else by visit. All of a visit's records share one.
+    pub fn partition(&self) -> Option<u64> {
+        let (user, visit) = match self {
+            Record::Visit(visit) => (visit.user, visit.id),
+            Record::Event(event) => (event.user, event.visit),
+            Record::Pool(_) | Record::Control(..) => return None,
+        };
+        Some(user.map_or(visit.number, |user| user.0) % PARTITIONS)
+    }
+}
+
+impl Slate {
+    pub fn spots(&self) -> impl Iterator<Item = Spot> {
+        (1..).zip(&self.placements).map(|(slot, placement)| Spot { slot, item: placement.item })
+    }
+}

@@ -1,0 +1,114 @@
+//! The whole loop on one thread, for offline work.
+
+use std::sync::Arc;
+
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+use crate::catalog::ItemsChange;
+use crate::join::{Claim, Joined, Marks, Ticket};
+use crate::keys::{BucketKey, ItemKey, ModuleKey};
+use crate::learn::Occasion;
+use crate::rank::{Ask, Basis, Ranked, Visitor, seeded};
+use crate::record::{Control, Spot};
+use crate::report::Report;
+use crate::{Config, Ranker, Record, Refusal, Span, State, Time};
+
+/// A snapshot costs as much as hundreds of visits and a few visits barely move it, so where traffic is thin, epochs
+/// are joined until they hold this many decisions or span this long.
+const THIN_TRAFFIC: (usize, Span) = (32, Span::minutes(1));
+const FEWEST_DRAWS: usize = 8;
+
+/// A site that ranks and learns as a server would, with no journal. Every call takes the time, which never moves back.
+#[derive(Debug)]
+pub struct Site {
+    state: State,
+    ranker: Ranker,
+    rng: Xoshiro256PlusPlus,
+    visits: u64,
+    decisions_this_epoch: usize,
+}
+
+/// A visit that can still get events. The caller keeps it, as a visitor keeps a token.
+#[derive(Clone, Debug)]
+pub struct OpenVisit {
+    ticket: Ticket,
+    marks: Marks,
+}
+
+impl Site {
+    pub fn new(config: Config, now: Time, seed: u64) -> Site {
+        let mut state = State::default();
+        state.apply(&Record::Control(now, Control::Configured(Arc::new(config))));
+        let ranker = Ranker::new(Basis::new(&state, Arc::new(state.snapshot())), now, seed);
+        Site { state, ranker, rng: seeded(seed, []), visits: 0, decisions_this_epoch: 0 }
+    }
+
+    /// The change can be ranked at once. It is not checked against the limits: see `Catalog::prepare`.
+    pub fn change_items(&mut self, change: ItemsChange, now: Time) {
+        self.state.apply(&Record::Control(now, Control::Items(change)));
+        let basis = Basis::new(&self.state, self.ranker.basis().snapshot.clone());
+        self.ranker = self.ranker.renewed(basis, now, Ranker::MOST_DRAWS);
+    }
+
+    /// Decides a visit, and counts it.
+    pub fn rank(&mut self, asks: &[Ask<'_>], visitor: Visitor, now: Time) -> Result<(Ranked<'_>, OpenVisit), Refusal> {
+        self.prepare_to_decide(now);
+        let mut ranked = self.ranker.rank(asks, visitor, now, &mut self.rng)?;
+        self.visits += 1;
+        ranked.visit.id.number = self.visits;
+        self.state.pending().add_visit(&ranked.visit);
+        let open = OpenVisit { ticket: Ticket::of(&ranked.visit), marks: Marks::default() };
+        Ok((ranked, open))
+    }
+
+    pub fn event(&mut self, visit: &mut OpenVisit, claim: &Claim<'_>, now: Time) -> Joined {
+        let checked = visit.ticket.check(claim, now - self.state.config().event_window);
+        let joined =
+            checked.map_or_else(Joined::Rejected, |checked| visit.ticket.join(&checked, &mut visit.marks, now));
+        if let Joined::New(event) = &joined {
+            self.state.pending().add_event(event);
+        }
+        joined
+    }
+
+    /// The chance that the main bucket would put the item in its slot now. This counts nothing; see [`Site::observe`].
+    pub fn chance(&mut self, module: ModuleKey, candidates: Option<&[ItemKey]>, spot: Spot, now: Time) -> f64 {
+        self.prepare_to_decide(now);
+        self.ranker.chance(module, candidates, spot.item, spot.slot.into())
+    }
+
+    /// Learns from a row of a log, as if `bucket` had shown it.
+    pub fn observe(&mut self, module: ModuleKey, bucket: BucketKey, spot: Spot, clicked: bool, now: Time) {
+        let occasion = Occasion { module, bucket, visited: now, arrived: now };
+        self.state.pending().add_showings(occasion, [spot]);
+        if clicked {
+            self.state.pending().add_click(occasion, spot, 0);
+        }
+    }
+
+    pub fn report(&mut self, module: &str, now: Time) -> Option<Report> {
+        self.state.advance(now);
+        self.state.report(module)
+    }
+
+    fn prepare_to_decide(&mut self, now: Time) {
+        let published = self.ranker.basis().snapshot.time;
+        let due = published < now.floor(self.state.config().epoch)
+            && (self.decisions_this_epoch >= THIN_TRAFFIC.0 || now - published >= THIN_TRAFFIC.1);
+        if due || !self.ranker.is_current(now) {
+            let basis = if due {
+                self.state.advance(now);
+                Basis::new(&self.state, Arc::new(self.state.snapshot()))
+            } else {
+                self.ranker.basis().clone()
+            };
+            // Drawing many more orders than there are visits to serve them to would only cost time.
+            let draws = self.decisions_this_epoch.clamp(FEWEST_DRAWS, Ranker::MOST_DRAWS);
+            self.ranker = self.ranker.renewed(basis, now, draws);
+            if due {
+                self.decisions_this_epoch = 0;
+            }
+        }
+        self.decisions_this_epoch += 1;
+    }
+}

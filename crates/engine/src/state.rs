@@ -1,0 +1,153 @@
+//! Everything that the journal's records add up to.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::access::AccessKey;
+use crate::catalog::Catalog;
+use crate::keys::{BucketKey, ModuleKey};
+use crate::learn::{Delta, Reducer, Snapshot};
+use crate::record::{Control, VisitId};
+use crate::report::{Gap, Report};
+use crate::{Config, Record, Time};
+
+/// A fold over the journal: equal records give equal states, whenever [`State::advance`] was called in between.
+///
+/// A checkpoint is this, serialised after an `advance`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct State {
+    now: Time,
+    config: Arc<Config>,
+    config_version: u64,
+    bucket_names: BTreeMap<BucketKey, String>,
+    catalog: Catalog,
+    access_keys: BTreeMap<String, AccessKey>,
+    journaled: Journaled,
+    reducer: Reducer,
+    #[serde(skip)]
+    pending: Delta,
+}
+
+/// Which visits the journal holds, among those that can still get events.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Journaled {
+    /// Earlier visits take no more events. This never moves back, even if the event window is widened.
+    pub closed_before: Time,
+    /// For each run, the latest time and number of its visits.
+    runs: BTreeMap<u32, (Time, u64)>,
+}
+
+impl Journaled {
+    /// Whether the visit was written in its turn. If not, its first event restores it from its token.
+    pub fn holds(&self, visit: VisitId) -> bool {
+        self.runs.get(&visit.run).is_some_and(|&(_, last)| visit.number <= last)
+    }
+}
+
+impl State {
+    /// Takes in the next record. Traffic reaches estimates and reports at the next [`State::advance`].
+    pub fn apply(&mut self, record: &Record) {
+        self.now = self.now.max(record.time().unwrap_or(self.now));
+        match record {
+            Record::Visit(visit) => {
+                if visit.versions.is_some() {
+                    let latest = self.journaled.runs.entry(visit.id.run).or_default();
+                    *latest = (self.now, visit.id.number);
+                }
+                self.pending.add_visit(visit);
+            }
+            Record::Event(event) => self.pending.add_event(event),
+            Record::Pool(_) => {}
+            Record::Control(_, control) => self.control(control),
+        }
+    }
+
+    /// For traffic that comes as counts and not as records.
+    pub fn pending(&mut self) -> &mut Delta {
+        &mut self.pending
+    }
+
+    /// Learns from the traffic taken in so far, and moves time on to `now` unless it is already later.
+    pub fn advance(&mut self, now: Time) {
+        self.now = self.now.max(now);
+        self.reducer.apply(&mut self.pending, self.now, &mut self.catalog);
+        let closed_before = self.journaled.closed_before.max(self.now - self.config.event_window);
+        self.journaled.closed_before = closed_before;
+        self.journaled.runs.retain(|_, (latest, _)| *latest >= closed_before);
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        self.reducer.snapshot(self.now)
+    }
+
+    pub fn report(&self, module: &str) -> Option<Report> {
+        let key = ModuleKey::of(module);
+        Some(Report::new(
+            self.catalog.module(key)?,
+            self.reducer.module(key)?,
+            &self.config,
+            &self.bucket_names,
+            self.now,
+        ))
+    }
+
+    pub fn gaps(&self, module: ModuleKey) -> Vec<Gap> {
+        self.reducer.module(module).map(|learner| learner.gaps()).unwrap_or_default()
+    }
+
+    pub fn now(&self) -> Time {
+        self.now
+    }
+
+    pub fn config(&self) -> &Arc<Config> {
+        &self.config
+    }
+
+    /// 0 until the first config is recorded.
+    pub fn config_version(&self) -> u64 {
+        self.config_version
+    }
+
+    /// Every bucket that there has been.
+    pub fn bucket_names(&self) -> &BTreeMap<BucketKey, String> {
+        &self.bucket_names
+    }
+
+    pub fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+
+    /// By name.
+    pub fn access_keys(&self) -> &BTreeMap<String, AccessKey> {
+        &self.access_keys
+    }
+
+    pub fn journaled(&self) -> &Journaled {
+        &self.journaled
+    }
+
+    fn control(&mut self, control: &Control) {
+        // Earlier traffic is learnt under the items and config of its own time.
+        self.advance(self.now);
+        match control {
+            Control::Configured(config) => {
+                (self.config, self.config_version) = (config.clone(), self.config_version + 1);
+                self.bucket_names.extend(config.buckets.iter().map(|bucket| (bucket.key(), bucket.name.clone())));
+                for id in config.modules.keys() {
+                    self.catalog.add_module(id);
+                }
+                self.catalog.modules().for_each(|(_, module)| self.reducer.configure(&module.id, config));
+            }
+            Control::Items(change) => {
+                self.catalog.apply(change, self.now);
+                self.reducer.configure(&change.module, &self.config);
+            }
+            Control::KeyAdded(key) => drop(self.access_keys.insert(key.name.clone(), key.clone())),
+            Control::KeyRevoked(name) => drop(self.access_keys.remove(name)),
+            Control::Clock => {}
+            Control::Outage(times) => self.reducer.add_gap(times),
+        }
+    }
+}
