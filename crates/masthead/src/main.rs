@@ -1,3 +1,42 @@
 //! The command line: parse, call, print.
 
-fn main() {}
+mod commands;
+mod config_file;
+mod output;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// The ranking path allocates on one thread what the journal frees on another, which the system allocator does slowly.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Picks the stories for each slot of a page, and learns from clicks within seconds.
+#[derive(Parser)]
+#[command(name = "masthead", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    // One line for each command, in the order of the help.
+}
+
+fn main() -> ExitCode {
+    let command = Arguments::parse().command;
+    // A log line that cannot be written, as on a full disk, must not bring its thread down.
+    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false).init();
+    let result: anyhow::Result<()> = match command {
+        // One line for each command.
+    };
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! A file for each command: its arguments, and a `run` that calls the library and prints.
