@@ -1,0 +1,3 @@
+//! How values are spelt in text.
+
+pub(crate) mod text;
