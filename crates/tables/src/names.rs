@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 
 const FEATURE_PREFIX: &str = "feature_";
+/// How the keys of a JSON `features` object start, once they are columns.
+const NESTED_PREFIX: &str = "features.";
 
 /// The columns that mean something in one kind of table. All others are features.
 #[derive(Clone, Copy, Debug)]
@@ -39,12 +41,16 @@ impl Layout {
 
     /// The inverse of [`Layout::column_of_feature`].
     pub(crate) fn feature_of_column<'n>(&self, column: &'n str) -> &'n str {
-        column.strip_prefix(FEATURE_PREFIX).filter(|feature| self.collides(feature)).unwrap_or(column)
+        let prefixed = column.strip_prefix(FEATURE_PREFIX).filter(|feature| self.collides(feature));
+        prefixed.or(column.strip_prefix(NESTED_PREFIX)).unwrap_or(column)
     }
 
     fn collides(&self, feature: &str) -> bool {
         let bare = feature.trim_start_matches(FEATURE_PREFIX);
-        self.knows(bare) || is_row_index(bare) || self.member_of_family(bare).is_some()
+        self.knows(bare)
+            || is_row_index(bare)
+            || bare.starts_with(NESTED_PREFIX)
+            || self.member_of_family(bare).is_some()
     }
 }
 

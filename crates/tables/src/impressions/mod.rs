@@ -1,14 +1,18 @@
 //! A log: one row for each item shown in a slot.
 
+mod leaks;
+mod read;
 mod write;
 
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use masthead_engine::{Features, Time};
+pub use read::ImpressionReader;
 pub use write::ImpressionWriter;
 
 use crate::names::Layout;
+use crate::read::FeatureKind;
 use crate::spelling::text;
 
 const OUTCOME_PREFIX: &str = "outcome_";
@@ -111,25 +115,6 @@ pub struct ImpressionColumns {
     /// Names without the `outcome_` prefix.
     pub outcomes: Vec<String>,
     pub features: Vec<(String, FeatureKind)>,
-}
-
-/// Each kind can hold the values of the kinds before it, so a column of mixed values takes their `max`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum FeatureKind {
-    Number,
-    Category,
-    Set,
-}
-
-impl FeatureKind {
-    pub fn of(value: &masthead_engine::features::Value<'_>) -> FeatureKind {
-        use masthead_engine::features::Value;
-        match value {
-            Value::Number(_) => FeatureKind::Number,
-            Value::Category(_) => FeatureKind::Category,
-            Value::Set(_) => FeatureKind::Set,
-        }
-    }
 }
 
 /// The ids of the items that could have been shown.
