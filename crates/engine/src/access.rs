@@ -7,9 +7,14 @@ use crate::Time;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
+    /// May do everything.
     Admin,
+    /// Changes items, and reads them and reports.
     Editor,
+    /// Ranks for any user, and sends events.
     Serving,
+    /// Reads items, reports and metrics.
+    Monitor,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

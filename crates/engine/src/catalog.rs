@@ -66,6 +66,13 @@ impl Listing {
 }
 
 impl Module {
+    /// Every item, live or not, in the editors' order.
+    pub fn items(&self) -> impl Iterator<Item = &Item> {
+        let mut listings: Vec<_> = self.listings.values().collect();
+        listings.sort_unstable_by(|a, b| a.editors_order(b));
+        listings.into_iter().map(|listing| &listing.item)
+    }
+
     /// The live items, in the editors' order.
     pub fn pool(&self, now: Time) -> Vec<(ItemKey, &Arc<Listing>)> {
         let live = self.listings.iter().filter(|(_, listing)| listing.item.is_live(now));

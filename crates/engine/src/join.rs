@@ -148,11 +148,16 @@ impl Ticket {
         }
     }
 
-    /// Checks that the claim is complete, and is about something that this visit showed. Visits close with age.
-    pub fn check(&self, claim: &Claim<'_>, closed_before: Time) -> Result<Checked, String> {
+    /// Visits take events only for a while.
+    pub fn check_open(&self, closed_before: Time) -> Result<(), String> {
         if self.visit.time < closed_before {
             return Err(format!("visit: has expired; events now count only for visits since {closed_before}"));
         }
+        Ok(())
+    }
+
+    /// Checks that the claim is complete, and is about something that this visit showed.
+    pub fn check(&self, claim: &Claim<'_>) -> Result<Checked, String> {
         let plain = |mark| Ok(Checked { mark, outcome: None });
         if claim.kind == Kind::ClickOther {
             return plain(Mark::ClickOther);

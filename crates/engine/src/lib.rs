@@ -28,7 +28,7 @@ pub use policy::Policy;
 pub use rank::Ranker;
 pub use record::Record;
 pub use site::{OpenVisit, Site};
-pub use state::State;
+pub use state::{Journaled, State};
 pub use time::{Span, Time};
 
 /// A request that cannot be carried out, and the part of it that is at fault.

@@ -167,6 +167,16 @@ impl Record {
     }
 }
 
+impl Visit {
+    /// About how many bytes it holds, for queues that are bounded by size.
+    pub fn size(&self) -> usize {
+        let slate = |slate: &Slate| {
+            size_of::<Slate>() + size_of_val(&*slate.placements) + slate.eligible.as_deref().map_or(0, size_of_val)
+        };
+        size_of::<Visit>() + self.features.size() + self.slates.iter().map(slate).sum::<usize>()
+    }
+}
+
 impl Slate {
     pub fn spots(&self) -> impl Iterator<Item = Spot> {
         (1..).zip(&self.placements).map(|(slot, placement)| Spot { slot, item: placement.item })

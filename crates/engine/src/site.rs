@@ -62,7 +62,8 @@ impl Site {
     }
 
     pub fn event(&mut self, visit: &mut OpenVisit, claim: &Claim<'_>, now: Time) -> Joined {
-        let checked = visit.ticket.check(claim, now - self.state.config().event_window);
+        let open = visit.ticket.check_open(now - self.state.config().event_window);
+        let checked = open.and_then(|()| visit.ticket.check(claim));
         let joined =
             checked.map_or_else(Joined::Rejected, |checked| visit.ticket.join(&checked, &mut visit.marks, now));
         if let Joined::New(event) = &joined {

@@ -64,6 +64,12 @@ impl State {
         }
     }
 
+    /// Takes in records, and learns from them at once.
+    pub fn apply_all(&mut self, records: &[Record]) {
+        records.iter().for_each(|record| self.apply(record));
+        self.advance(self.now);
+    }
+
     /// For traffic that comes as counts and not as records.
     pub fn pending(&mut self) -> &mut Delta {
         &mut self.pending
@@ -95,6 +101,11 @@ impl State {
 
     pub fn gaps(&self, module: ModuleKey) -> Vec<Gap> {
         self.reducer.module(module).map(|learner| learner.gaps()).unwrap_or_default()
+    }
+
+    /// Set while the module's clicks have stopped arriving, and its learning is frozen.
+    pub fn tracking_broken_since(&self, module: ModuleKey) -> Option<Time> {
+        self.reducer.module(module)?.broken_since()
     }
 
     pub fn now(&self) -> Time {

@@ -1,1 +1,29 @@
-//! The journal and checkpoints of Masthead.
+//! The embedded store: a journal, checkpoints of the state that it adds up to, and the ledger that drops duplicates.
+//!
+//! The contract: what has been acknowledged is on disk, after the visit that it belongs to. A write that a crash tore
+//! is dropped, as nobody was told of it. Any other damage is an error, until [`repair`] has marked it as a hole.
+
+mod archive;
+mod checkpoints;
+pub mod disk;
+mod envelope;
+mod error;
+mod intake;
+mod journal;
+mod ledger;
+mod recovery;
+mod secrets;
+mod verify;
+mod writer;
+
+pub use archive::Archive;
+pub use checkpoints::Keeper;
+pub use error::{Damage, Error};
+pub use intake::{Intake, Receipt, Unavailable};
+pub use recovery::{Recovered, recover};
+pub use secrets::{Secrets, random};
+pub use verify::{repair, verify};
+pub use writer::{Batch, Progress, Writer};
+
+/// A byte of the journal, counted from its very beginning, across segments.
+pub type Position = u64;

@@ -164,12 +164,13 @@ impl ModuleLearner {
 
     /// The times whose visits lack their clicks. The last has no end if tracking is still broken.
     pub fn gaps(&self) -> Vec<Gap> {
-        let closed = self.tracking.gaps().iter().map(|gap| (gap.start, Some(gap.end)));
-        let open = self.tracking.broken_since(&self.delay).map(|since| (since, None));
-        closed
-            .chain(open)
-            .map(|(from, to)| Gap { from: Time::from_second(from), to: to.map(Time::from_second) })
-            .collect()
+        let closed = self.tracking.gaps().iter();
+        let closed = closed.map(|gap| Gap { from: Time::from_second(gap.start), to: Some(Time::from_second(gap.end)) });
+        closed.chain(self.broken_since().map(|from| Gap { from, to: None })).collect()
+    }
+
+    pub fn broken_since(&self) -> Option<Time> {
+        self.tracking.broken_since(&self.delay).map(Time::from_second)
     }
 
     /// While tracking is broken, learning is frozen at the moment before it broke.

@@ -1,0 +1,193 @@
+//! The queue between request handlers and the journal's writer. Nothing here waits for the disk.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use masthead_engine::Time;
+use masthead_engine::join::{Checked, Ticket};
+use masthead_engine::record::{Control, Pool, Visit};
+use parking_lot::{Condvar, Mutex};
+use smallvec::SmallVec;
+
+use crate::{Position, random};
+
+/// Past this many bytes of visits that are not yet on disk, ranking goes on without journaling.
+const MOST_VISIT_BYTES: usize = 64 << 20;
+/// Past this many events that are not yet answered, more are refused.
+const MOST_EVENTS: usize = 200_000;
+/// How long a visit waits for others to share its sync.
+const LINGER: Duration = Duration::from_millis(10);
+/// The writer wakes at least this often, to retry after a failure and to let idle segments age out.
+const HEARTBEAT: Duration = Duration::from_millis(500);
+
+/// Why something could not be stored. It may be sent again.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{0}")]
+pub struct Unavailable(pub String);
+
+/// What became of an event. Both an accepted one and the original of a duplicate are on disk.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Receipt {
+    Accepted,
+    Duplicate,
+    Rejected(String),
+}
+
+type Reply<T> = Box<dyn FnOnce(Result<T, Unavailable>) + Send>;
+
+pub(crate) enum Request {
+    Events { events: Vec<(Ticket, Checked)>, arrived: Time, reply: Reply<Vec<Receipt>> },
+    Control { control: Control, time: Time, reply: Reply<Position> },
+}
+
+impl Request {
+    pub fn refuse(self, reason: Unavailable) {
+        match self {
+            Request::Events { reply, .. } => reply(Err(reason)),
+            Request::Control { reply, .. } => reply(Err(reason)),
+        }
+    }
+}
+
+pub(crate) struct QueuedVisit {
+    pub visit: Visit,
+    pub pools: SmallVec<[Arc<Pool>; 2]>,
+    pub bytes: usize,
+}
+
+#[derive(Default)]
+pub(crate) struct Work {
+    pub visits: Vec<QueuedVisit>,
+    pub requests: Vec<Request>,
+    /// The times of visits or events for which there was no room.
+    pub overflow: Option<Range<Time>>,
+    pub closing: bool,
+}
+
+#[derive(Default)]
+struct Queue {
+    work: Work,
+    /// Includes the visits that the writer has taken and not yet stored.
+    visit_bytes: usize,
+    events: usize,
+    numbered: u64,
+    dropped: u64,
+    failure: Option<Unavailable>,
+}
+
+pub struct Intake {
+    /// Visits that go into the journal belong to this run. Dropped ones belong to the next, of which it never hears.
+    pub(crate) run: u32,
+    queue: Mutex<Queue>,
+    wake: Condvar,
+}
+
+impl Intake {
+    pub(crate) fn new() -> Intake {
+        // A count of runs would repeat after a crash that lost a whole run.
+        Intake { run: u32::from_le_bytes(random()) & !1, queue: Mutex::default(), wake: Condvar::new() }
+    }
+
+    /// Numbers a visit and queues it, or drops it if the disk is too far behind. Either way its ticket takes events.
+    pub fn visit(&self, visit: Visit, pools: SmallVec<[Arc<Pool>; 2]>) -> Ticket {
+        let mut ticket = Ticket::of(&visit);
+        let mut queued = QueuedVisit { bytes: visit.size(), visit, pools };
+        let mut queue = self.queue.lock();
+        if queue.visit_bytes + queued.bytes > MOST_VISIT_BYTES {
+            queue.dropped += 1;
+            (ticket.visit.run, ticket.visit.number) = (self.run + 1, queue.dropped);
+            widen(&mut queue.work.overflow, ticket.visit.time);
+            return ticket;
+        }
+        queue.numbered += 1;
+        (ticket.visit.run, ticket.visit.number) = (self.run, queue.numbered);
+        queued.visit.id = ticket.visit;
+        queue.visit_bytes += queued.bytes;
+        queue.work.visits.push(queued);
+        if queue.work.visits.len() == 1 {
+            self.wake.notify_one();
+        }
+        ticket
+    }
+
+    /// `reply` gets a receipt for each event, once they and their visits are durable.
+    pub fn events(
+        &self,
+        events: Vec<(Ticket, Checked)>,
+        arrived: Time,
+        reply: impl FnOnce(Result<Vec<Receipt>, Unavailable>) + Send + 'static,
+    ) {
+        let mut queue = self.queue.lock();
+        if queue.events > MOST_EVENTS {
+            widen(&mut queue.work.overflow, arrived);
+            return reply(Err(Unavailable("too many events are waiting for the disk".into())));
+        }
+        queue.events += events.len();
+        self.submit(&mut queue, Request::Events { events, arrived, reply: Box::new(reply) });
+    }
+
+    /// `reply` gets a position that follows the record, once it is durable.
+    pub fn control(
+        &self,
+        control: Control,
+        time: Time,
+        reply: impl FnOnce(Result<Position, Unavailable>) + Send + 'static,
+    ) {
+        self.submit(&mut self.queue.lock(), Request::Control { control, time, reply: Box::new(reply) });
+    }
+
+    /// Has the writer store what is queued, and stop.
+    pub fn close(&self) {
+        self.queue.lock().work.closing = true;
+        self.wake.notify_one();
+    }
+
+    /// Why the last write failed, unless one has succeeded since.
+    pub fn failure(&self) -> Option<Unavailable> {
+        self.queue.lock().failure.clone()
+    }
+
+    /// Visits that were ranked and never journaled.
+    pub fn dropped_visits(&self) -> u64 {
+        self.queue.lock().dropped
+    }
+
+    /// Blocks until there is something to write, or it is time for the writer's heartbeat.
+    pub(crate) fn wait(&self) {
+        let urgent = |queue: &Queue| queue.work.closing || !queue.work.requests.is_empty();
+        let mut queue = self.queue.lock();
+        self.wake.wait_while_for(&mut queue, |queue| !urgent(queue) && queue.work.visits.is_empty(), HEARTBEAT);
+        self.wake.wait_while_for(&mut queue, |queue| !urgent(queue), LINGER);
+    }
+
+    pub(crate) fn take(&self) -> Work {
+        let mut queue = self.queue.lock();
+        queue.events = 0;
+        let next = Work {
+            visits: Vec::with_capacity(queue.work.visits.len()),
+            closing: queue.work.closing,
+            ..Work::default()
+        };
+        std::mem::replace(&mut queue.work, next)
+    }
+
+    /// Reports an attempt to write: the bytes of the visits that it stored, or why it failed.
+    pub(crate) fn attempted(&self, result: Result<usize, Unavailable>) {
+        let mut queue = self.queue.lock();
+        queue.visit_bytes -= result.as_ref().unwrap_or(&0);
+        queue.failure = result.err();
+    }
+
+    fn submit(&self, queue: &mut Queue, request: Request) {
+        if queue.work.closing {
+            return request.refuse(Unavailable("the server is shutting down".into()));
+        }
+        queue.work.requests.push(request);
+        self.wake.notify_one();
+    }
+}
+
+pub(crate) fn widen(times: &mut Option<Range<Time>>, time: Time) {
+    *times = Some(times.as_ref().map_or(time..time, |times| times.start.min(time)..times.end.max(time)));
+}

@@ -1,0 +1,57 @@
+//! Opens a data folder for a server: the newest checkpoint, plus the journal's tail.
+
+use std::sync::Arc;
+
+use masthead_engine::record::Control;
+use masthead_engine::{Config, Record, State, Time};
+
+use crate::checkpoints::{self, Start};
+use crate::disk::Disk;
+use crate::journal::{Appender, segment_starts};
+use crate::ledger::Ledger;
+use crate::{Error, Keeper, Writer};
+
+pub struct Recovered {
+    pub state: State,
+    pub writer: Writer,
+    pub keeper: Keeper,
+}
+
+/// Brings the state up to the end of the journal, and records `config` if it is new. The caller must hold the folder.
+pub fn recover(disk: Arc<dyn Disk>, config: Config, now: Time) -> Result<Recovered, Error> {
+    if segment_starts(&*disk)?.is_empty() && checkpoints::positions(&*disk)?.is_empty() {
+        Appender::begin(&*disk, now)?;
+    }
+    let mut ledger = Ledger::open(disk.clone())?;
+    let Start { mut state, position, segments } = Start::find(&*disk, ledger.saved())?;
+    let (ledger_from, mut last, mut end) = (ledger.saved(), 0, 0);
+    let from = position.min(ledger_from);
+    for segment in segments.from(from) {
+        let segment = segment?;
+        last = segment.start;
+        end = segment.read(from, |records, end| {
+            if end > position {
+                state.apply_all(&records);
+            }
+            for record in records.iter().filter(|_| end > ledger_from) {
+                if let Record::Event(event) = record {
+                    ledger.recall(event)?;
+                }
+            }
+            // A frame of the last segment may not be synced yet, and the ledger must never run ahead of the disk.
+            if ledger.is_due() && segments.starts().last() != Some(&segment.start) {
+                ledger.save(end, state.journaled().closed_before);
+            }
+            Ok::<_, Error>(())
+        })?;
+    }
+
+    let mut appender = Appender::resume(disk.clone(), last, end)?;
+    if state.config_version() == 0 || **state.config() != config {
+        let records = [Record::Control(now.max(state.now()), Control::Configured(Arc::new(config)))];
+        appender.append(&records)?;
+        state.apply_all(&records);
+    }
+    let writer = Writer::new(appender, ledger, state.config().clone(), state.journaled().clone());
+    Ok(Recovered { writer, keeper: Keeper::new(disk.clone(), position)?, state })
+}

@@ -1,0 +1,227 @@
+//! The journal's one writer. It joins events to their visits, and commits whatever is waiting with a single sync.
+
+use std::collections::VecDeque;
+use std::collections::hash_map::Entry;
+use std::ops::Range;
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+use masthead_engine::join::{Checked, Joined, Marks, Ticket};
+use masthead_engine::keys::PoolKey;
+use masthead_engine::record::{Control, VisitId};
+use masthead_engine::{Config, Journaled, Record, Time};
+
+use crate::intake::{QueuedVisit, Request, widen};
+use crate::journal::Appender;
+use crate::ledger::Ledger;
+use crate::{Error, Intake, Position, Receipt, Unavailable};
+
+/// Keeps frames small, and so keeps cheap each failed attempt to write a long backlog.
+const VISITS_A_FRAME: usize = 2_048;
+
+/// Records that have just become durable. The state must take in every batch, in order.
+#[derive(Debug)]
+pub struct Batch {
+    pub records: Vec<Record>,
+    pub progress: Progress,
+    /// A new segment has begun, which is the time for a checkpoint.
+    pub new_segment: bool,
+}
+
+/// How far each file has got.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Progress {
+    pub journal: Position,
+    pub ledger: Position,
+}
+
+pub struct Writer {
+    intake: Arc<Intake>,
+    appender: Appender,
+    ledger: Ledger,
+    config: Arc<Config>,
+    /// As of the start of this run.
+    journaled: Journaled,
+    /// Visits that have been taken and not yet stored.
+    backlog: VecDeque<QueuedVisit>,
+    /// The pools that this segment has spelt out. Each segment stands alone, so that retention can remove any before it.
+    announced: HashSet<PoolKey>,
+    /// When events or visits were turned away. It goes into the journal as soon as anything can.
+    outage: Option<Range<Time>>,
+    /// The latest time in the journal, by which a restart will judge which visits are closed.
+    latest: Time,
+}
+
+/// What a commit will add to the journal and the ledger, if it succeeds.
+#[derive(Default)]
+struct Draft {
+    records: Vec<Record>,
+    marks: HashMap<VisitId, Marks>,
+}
+
+impl Writer {
+    pub(crate) fn new(appender: Appender, ledger: Ledger, config: Arc<Config>, journaled: Journaled) -> Writer {
+        Writer {
+            intake: Arc::new(Intake::new()),
+            appender,
+            ledger,
+            config,
+            journaled,
+            backlog: VecDeque::new(),
+            announced: HashSet::default(),
+            outage: None,
+            latest: Time(0),
+        }
+    }
+
+    pub fn intake(&self) -> &Arc<Intake> {
+        &self.intake
+    }
+
+    pub fn progress(&self) -> Progress {
+        Progress { journal: self.appender.position(), ledger: self.ledger.saved() }
+    }
+
+    /// Works until the intake is closed. `follow` gets each batch once it is durable.
+    pub fn run(mut self, clock: impl Fn() -> Time, mut follow: impl FnMut(Batch)) -> Result<(), Unavailable> {
+        loop {
+            self.intake.wait();
+            if self.step(clock(), &mut follow) {
+                return self.intake.failure().filter(|_| !self.backlog.is_empty()).map_or(Ok(()), Err);
+            }
+        }
+    }
+
+    /// Stores what is queued and answers its requests. Gives true once the intake is closed.
+    pub fn step(&mut self, now: Time, follow: &mut impl FnMut(Batch)) -> bool {
+        let mut work = self.intake.take();
+        self.backlog.extend(work.visits);
+        work.overflow
+            .into_iter()
+            .flat_map(|times| [times.start, times.end])
+            .for_each(|time| widen(&mut self.outage, time));
+        if let Err(error) = self.store(&mut work.requests, now, follow) {
+            if self.intake.failure().is_none() {
+                tracing::error!("cannot write to the journal; ranking goes on, and writes are refused: {error}");
+            }
+            // Callers learn the cause, but not where this server keeps its files.
+            let reason = Unavailable(match error {
+                Error::Io { cause, .. } => format!("the journal cannot be written: {cause}"),
+                _ => "the data folder is damaged; see the server's log".into(),
+            });
+            self.intake.attempted(Err(reason.clone()));
+            for request in work.requests {
+                if let Request::Events { arrived, .. } = request {
+                    widen(&mut self.outage, arrived);
+                }
+                request.refuse(reason.clone());
+            }
+        }
+        work.closing
+    }
+
+    /// Answers and removes `requests` if it succeeds. They go in the last frame, so that their visits precede them.
+    fn store(&mut self, requests: &mut Vec<Request>, now: Time, follow: &mut impl FnMut(Batch)) -> Result<(), Error> {
+        if self.appender.is_full(self.config.retention, now) {
+            self.appender.roll(now)?;
+            self.announced.clear();
+            self.save_ledger();
+            follow(Batch { records: Vec::new(), progress: self.progress(), new_segment: true });
+        }
+        while self.backlog.len() > VISITS_A_FRAME {
+            follow(self.commit(Draft::default())?);
+        }
+        let mut draft = Draft::default();
+        if let Some(outage) = &self.outage {
+            draft.records.push(Record::Control(now, Control::Outage(outage.start..now.max(outage.end))));
+        }
+        let mut receipts = VecDeque::new();
+        for request in requests.iter() {
+            match request {
+                Request::Events { events, arrived, .. } => receipts.push_back(self.join(events, *arrived, &mut draft)?),
+                Request::Control { control, time, .. } => draft.records.push(Record::Control(*time, control.clone())),
+            }
+        }
+        if !(draft.records.is_empty() && self.backlog.is_empty()) {
+            follow(self.commit(draft)?);
+            self.outage = None;
+        }
+        for request in requests.drain(..) {
+            match request {
+                Request::Events { reply, .. } => reply(Ok(receipts.pop_front().expect("each request was joined"))),
+                Request::Control { reply, .. } => reply(Ok(self.appender.position())),
+            }
+        }
+        if self.ledger.is_due() {
+            self.save_ledger();
+        }
+        Ok(())
+    }
+
+    fn join(&mut self, events: &[(Ticket, Checked)], arrived: Time, draft: &mut Draft) -> Result<Vec<Receipt>, Error> {
+        let mut receipts = Vec::with_capacity(events.len());
+        for (ticket, checked) in events {
+            // Judged here, beside the ledger, so that no event can outlive the marks that would show it a duplicate.
+            if let Err(reason) = ticket.check_open(self.closed_before(arrived)) {
+                receipts.push(Receipt::Rejected(reason));
+                continue;
+            }
+            let marks = match draft.marks.entry(ticket.visit) {
+                Entry::Occupied(entry) => entry.into_mut(),
+                Entry::Vacant(entry) => entry.insert(self.ledger.marks(ticket.visit)?),
+            };
+            if marks.is_empty() && ticket.visit.run != self.intake.run && !self.journaled.holds(ticket.visit) {
+                draft.records.push(Record::Visit(ticket.restore_visit()));
+            }
+            receipts.push(match ticket.join(checked, marks, arrived) {
+                Joined::New(event) => {
+                    draft.records.push(Record::Event(event));
+                    Receipt::Accepted
+                }
+                Joined::Duplicate => Receipt::Duplicate,
+                Joined::Rejected(reason) => Receipt::Rejected(reason),
+            });
+        }
+        Ok(receipts)
+    }
+
+    /// Writes a frame: the oldest visits of the backlog, and then `draft`. If that fails, the visits stay in the backlog.
+    fn commit(&mut self, mut draft: Draft) -> Result<Batch, Error> {
+        let count = self.backlog.len().min(VISITS_A_FRAME);
+        let mut records = Vec::with_capacity(count + draft.records.len());
+        let mut rest = Vec::with_capacity(count);
+        for QueuedVisit { visit, pools, bytes } in self.backlog.drain(..count) {
+            records.extend(pools.iter().filter(|pool| self.announced.insert(pool.key)).cloned().map(Record::Pool));
+            records.push(Record::Visit(visit));
+            rest.push((pools, bytes));
+        }
+        let taken = records.len();
+        records.append(&mut draft.records);
+        if let Err(error) = self.appender.append(&records) {
+            self.announced.clear();
+            records.truncate(taken);
+            while let Some(record) = records.pop() {
+                if let Record::Visit(visit) = record {
+                    let (pools, bytes) = rest.pop().expect("each visit left its pools");
+                    self.backlog.push_front(QueuedVisit { visit, pools, bytes });
+                }
+            }
+            return Err(error);
+        }
+        if self.intake.failure().is_some() {
+            tracing::info!("the journal can be written again");
+        }
+        self.intake.attempted(Ok(rest.iter().map(|(_, bytes)| bytes).sum()));
+        self.ledger.extend(draft.marks);
+        self.latest = records.iter().filter_map(Record::time).fold(self.latest, Time::max);
+        Ok(Batch { records, progress: self.progress(), new_segment: false })
+    }
+
+    fn closed_before(&self, now: Time) -> Time {
+        self.journaled.closed_before.max(now.max(self.latest) - self.config.event_window)
+    }
+
+    fn save_ledger(&mut self) {
+        self.ledger.save(self.appender.position(), self.closed_before(self.latest));
+    }
+}
