@@ -2,6 +2,7 @@
 
 mod commands;
 mod config_file;
+mod network;
 mod output;
 
 use std::process::ExitCode;
@@ -22,15 +23,19 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    // One line for each command, in the order of the help.
+    /// Run the server
+    Serve(commands::serve::Arguments),
+    /// Check a data folder for damage
+    Verify(commands::verify::Arguments),
 }
 
 fn main() -> ExitCode {
     let command = Arguments::parse().command;
     // A log line that cannot be written, as on a full disk, must not bring its thread down.
     tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false).init();
-    let result: anyhow::Result<()> = match command {
-        // One line for each command.
+    let result = match command {
+        Command::Serve(arguments) => commands::serve::run(arguments),
+        Command::Verify(arguments) => commands::verify::run(arguments),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

@@ -1,1 +1,19 @@
-//! The HTTP API of Masthead.
+//! The server: the engine and the store on their own threads, behind an HTTP API.
+//!
+//! Handlers rank from an immutable [`masthead_engine::Ranker`] and queue what they decide. The writer thread makes it
+//! durable, and the learner thread folds it into the state and publishes the next ranker.
+
+mod access;
+mod alarms;
+mod clock;
+mod http;
+mod learner;
+mod metrics;
+mod server;
+mod service;
+mod tokens;
+mod user_token;
+
+pub use http::Problem;
+pub use server::{Options, Server, StartError, stop_signal};
+pub use service::{Served, Service};

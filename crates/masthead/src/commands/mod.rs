@@ -1,1 +1,4 @@
 //! A file for each command: its arguments, and a `run` that calls the library and prints.
+
+pub mod serve;
+pub mod verify;

@@ -1,0 +1,53 @@
+//! `masthead serve`
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use masthead_server::{Options, Server, stop_signal};
+
+use crate::config_file::ConfigFile;
+use crate::network;
+
+const ADMIN_KEY: &str = "MASTHEAD_ADMIN_KEY";
+
+#[derive(clap::Args)]
+#[command(after_help = "The admin key is taken from MASTHEAD_ADMIN_KEY, or else made at first start in DIR/admin.key.")]
+pub struct Arguments {
+    /// The folder for the journal and checkpoints; it is made if need be
+    #[arg(long, value_name = "DIR", default_value = "masthead-data")]
+    data: PathBuf,
+    /// The address and port to listen on
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080")]
+    listen: String,
+    #[command(flatten)]
+    config: ConfigFile,
+    /// With `manual`, time moves only by POST /v1/clock
+    #[arg(long, value_enum, default_value = "system")]
+    clock: Clock,
+    /// Makes the slates of a sequence of requests repeatable
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+}
+
+#[derive(Clone, PartialEq, clap::ValueEnum)]
+enum Clock {
+    System,
+    Manual,
+}
+
+pub fn run(arguments: Arguments) -> Result<()> {
+    let options = Options {
+        data: arguments.data,
+        config: arguments.config.load()?,
+        manual_clock: arguments.clock == Clock::Manual,
+        seed: arguments.seed,
+        admin_key: std::env::var_os(ADMIN_KEY).map(|key| key.to_string_lossy().into_owned()),
+    };
+    network::runtime()?.block_on(async {
+        let stop = stop_signal()?;
+        let server = Server::open(options)?;
+        let listener = network::listen(&arguments.listen).await?;
+        tracing::info!("listening on http://{}", listener.local_addr()?);
+        server.serve(listener, Default::default(), stop).await.context("the last visits were not stored")
+    })
+}

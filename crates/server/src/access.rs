@@ -1,0 +1,62 @@
+//! Who may do what.
+
+use std::collections::BTreeMap;
+
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
+use foldhash::HashMap;
+use masthead_engine::access::{AccessKey, Role};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Right {
+    /// Rank for any user, and send events for any module.
+    Serve,
+    Edit,
+    /// Items and reports.
+    Read,
+    Monitor,
+    /// Keys and the clock.
+    Administer,
+}
+
+impl Right {
+    pub fn holders(self) -> &'static [Role] {
+        match self {
+            Right::Serve => &[Role::Admin, Role::Serving],
+            Right::Edit => &[Role::Admin, Role::Editor],
+            Right::Read => &[Role::Admin, Role::Editor, Role::Monitor],
+            Right::Monitor => &[Role::Admin, Role::Monitor],
+            Right::Administer => &[Role::Admin],
+        }
+    }
+}
+
+/// Keys are looked up by their digests, so the time that a lookup takes says nothing about any key.
+#[derive(Debug)]
+pub(crate) struct Keyring {
+    admin: [u8; 32],
+    roles: HashMap<[u8; 32], Role>,
+}
+
+impl Keyring {
+    pub fn new(admin_key: &str) -> Keyring {
+        Keyring { admin: digest(admin_key.as_bytes()), roles: HashMap::default() }.with(&BTreeMap::new())
+    }
+
+    /// The admin key and `keys`.
+    pub fn with(&self, keys: &BTreeMap<String, AccessKey>) -> Keyring {
+        let roles = keys.values().map(|key| (key.digest, key.role)).chain([(self.admin, Role::Admin)]).collect();
+        Keyring { admin: self.admin, roles }
+    }
+
+    pub fn role(&self, key: &[u8]) -> Option<Role> {
+        self.roles.get(&digest(key)).copied()
+    }
+}
+
+pub(crate) fn new_key() -> String {
+    format!("mh_{}", BASE64.encode(masthead_store::random::<24>()))
+}
+
+pub(crate) fn digest(key: &[u8]) -> [u8; 32] {
+    blake3::hash(key).into()
+}

@@ -1,0 +1,35 @@
+//! Engine time for a server. It never decreases, across restarts too.
+
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use masthead_engine::Time;
+
+#[derive(Debug)]
+pub(crate) struct Clock {
+    /// A manual clock moves only when raised. Until then it reads 1970.
+    pub manual: bool,
+    latest: AtomicI64,
+}
+
+impl Clock {
+    pub fn new(manual: bool) -> Clock {
+        Clock { manual, latest: AtomicI64::new(0) }
+    }
+
+    pub fn now(&self) -> Time {
+        if self.manual {
+            return self.raise(Time(0));
+        }
+        self.raise(Time(SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64)))
+    }
+
+    /// Moves on to `time` unless it is already later, and gives the result.
+    pub fn raise(&self, time: Time) -> Time {
+        // Most calls fall in the same millisecond as the last, and need not write to memory that every core reads.
+        match self.latest.load(Relaxed) {
+            latest if latest >= time.0 => Time(latest),
+            _ => Time(self.latest.fetch_max(time.0, Relaxed)).max(time),
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! `POST /v1/events`
+
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
+use axum::response::Response;
+use masthead_engine::join::{Checked, Claim, Kind, Ticket};
+use masthead_engine::keys::ModuleKey;
+use masthead_store::Receipt;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::Problem;
+use super::body::{self, Text};
+use super::caller::Caller;
+use crate::Service;
+
+/// No more well-formed events fit in a request, and the reasons for rejecting more would dwarf it.
+const MOST_EVENTS: usize = body::SMALL / 64;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object with `visit` and `type`")]
+struct EventRequest<'a> {
+    #[serde(borrow)]
+    visit: Text<'a>,
+    r#type: Kind,
+    module: Option<Text<'a>>,
+    item: Option<Text<'a>>,
+    name: Option<Text<'a>>,
+    value: Option<f64>,
+}
+
+#[derive(Default, Serialize)]
+struct Reply {
+    accepted: u64,
+    duplicates: u64,
+    rejected: Vec<Rejection>,
+}
+
+#[derive(Serialize)]
+struct Rejection {
+    index: usize,
+    reason: String,
+}
+
+/// Each event is judged alone, so that one bad event does not cost a batch its good ones.
+pub(super) async fn events(State(service): State<Arc<Service>>, request: Request) -> Result<Response, Problem> {
+    let caller = Caller::of(&service, request.headers());
+    let (caller, bytes) = body::read(request.into_body(), body::SMALL, caller).await?;
+    let sent: Vec<&RawValue> = body::parse(&bytes)?;
+    if sent.len() > MOST_EVENTS {
+        return Err(Problem::invalid(format!("the limit is {MOST_EVENTS} events a request")));
+    }
+    let (mut reply, mut indices, mut checked) = (Reply::default(), Vec::new(), Vec::new());
+    for (index, event) in sent.into_iter().enumerate() {
+        match check(&service, caller, event) {
+            Ok(event) => {
+                indices.push(index);
+                checked.push(event);
+            }
+            Err(reason) => reply.rejected.push(Rejection { index, reason }),
+        }
+    }
+    let receipts = if checked.is_empty() { Vec::new() } else { service.events(checked).await? };
+    for (index, receipt) in indices.into_iter().zip(receipts) {
+        match receipt {
+            Receipt::Accepted => reply.accepted += 1,
+            Receipt::Duplicate => reply.duplicates += 1,
+            Receipt::Rejected(reason) => reply.rejected.push(Rejection { index, reason }),
+        }
+    }
+    reply.rejected.sort_by_key(|rejection| rejection.index);
+    service.metrics.accepted_events.inc_by(reply.accepted);
+    service.metrics.duplicate_events.inc_by(reply.duplicates);
+    service.metrics.rejected_events.inc_by(reply.rejected.len() as u64);
+    Ok(body::json(&reply))
+}
+
+fn check(service: &Service, caller: Caller, event: &RawValue) -> Result<(Ticket, Checked), String> {
+    let event: EventRequest<'_> = body::parse(event.get().as_bytes()).map_err(|problem| problem.to_string())?;
+    let ticket = service.tokens.open(&event.visit).ok_or("visit: is not a token that this site issued")?;
+    let (module, item, name) = (event.module.as_deref(), event.item.as_deref(), event.name.as_deref());
+    let checked = ticket.check(&Claim { kind: event.r#type, module, item, name, value: event.value })?;
+    let allowed = match module.filter(|_| event.r#type != Kind::ClickOther) {
+        Some(module) => caller.may_use(service, module),
+        None => caller == Caller::Site || showed_public_module(service, &ticket),
+    };
+    if allowed { Ok((ticket, checked)) } else { Err("module: is not public, so its events need a key".into()) }
+}
+
+fn showed_public_module(service: &Service, ticket: &Ticket) -> bool {
+    let mut public = service.config.modules.iter().filter(|(_, module)| module.public);
+    public.any(|(id, _)| ticket.modules().any(|shown| shown == ModuleKey::of(id)))
+}

@@ -1,0 +1,92 @@
+//! `/v1/modules`: items and reports.
+
+use std::sync::Arc;
+
+use axum::extract::rejection::PathRejection;
+use axum::extract::{Path, Request, State};
+use axum::http::{HeaderMap, Method, StatusCode};
+use axum::response::Response;
+use masthead_engine::catalog::{Edit, ItemsChange, Module};
+use masthead_engine::item::ItemPatch;
+use masthead_engine::keys::{ItemKey, ModuleKey};
+use masthead_engine::record::Control;
+use serde_json::json;
+
+use super::caller::require;
+use super::{Problem, body};
+use crate::Service;
+use crate::access::Right;
+
+pub(super) type Named<T> = Result<Path<T>, PathRejection>;
+
+pub(super) fn named<T>(path: Named<T>) -> Result<T, Problem> {
+    path.map(|Path(names)| names).map_err(|rejection| Problem::invalid(rejection.body_text()))
+}
+
+pub(super) async fn list(State(service): State<Arc<Service>>, headers: HeaderMap) -> Result<Response, Problem> {
+    require(&service, &headers, Right::Read)?;
+    let mut ids: Vec<_> =
+        service.ranker.load().basis().catalog.modules().map(|(_, module)| module.id.clone()).collect();
+    ids.sort_unstable();
+    Ok(body::json(&ids.iter().map(|id| json!({"id": id})).collect::<Vec<_>>()))
+}
+
+pub(super) async fn items(
+    State(service): State<Arc<Service>>,
+    module: Named<String>,
+    headers: HeaderMap,
+) -> Result<Response, Problem> {
+    require(&service, &headers, Right::Read)?;
+    let module = find(&service, &named(module)?)?;
+    Ok(service.off_the_runtime(move |_| body::json(&module.items().collect::<Vec<_>>())).await)
+}
+
+/// POST merges, and PUT replaces the pool.
+pub(super) async fn upload(
+    State(service): State<Arc<Service>>,
+    module: Named<String>,
+    request: Request,
+) -> Result<Response, Problem> {
+    let replace = request.method() == Method::PUT;
+    let allowed = require(&service, request.headers(), Right::Edit).and_then(|()| named(module));
+    let (module, bytes) = body::read(request.into_body(), body::ITEMS, allowed).await?;
+    let items: Vec<ItemPatch> = service.off_the_runtime(move |_| body::parse(&bytes)).await?;
+    let accepted = items.len();
+    service.upload(module, items, replace).await?;
+    Ok(body::json(&json!({"accepted": accepted})))
+}
+
+pub(super) async fn remove(
+    State(service): State<Arc<Service>>,
+    names: Named<(String, String)>,
+    headers: HeaderMap,
+) -> Result<StatusCode, Problem> {
+    require(&service, &headers, Right::Edit)?;
+    let (module, id) = named(names)?;
+    let removal = move |service: &Service, now| {
+        if !find(service, &module)?.listings.contains_key(&ItemKey::of(&id)) {
+            return Err(Problem::not_found(format!("`{module:.64}` has no item `{id:.64}`")).at("id"));
+        }
+        Ok((now, Control::Items(ItemsChange { module, edit: Edit::Remove(id) })))
+    };
+    service.change(removal).await.map(|()| StatusCode::NO_CONTENT)
+}
+
+pub(super) async fn report(
+    State(service): State<Arc<Service>>,
+    module: Named<String>,
+    headers: HeaderMap,
+) -> Result<Response, Problem> {
+    require(&service, &headers, Right::Read)?;
+    let module = named(module)?;
+    let report = service.report(module.clone()).await.ok_or_else(|| no_module(&module))?;
+    Ok(service.off_the_runtime(move |_| body::json(&report)).await)
+}
+
+fn find(service: &Service, module: &str) -> Result<Arc<Module>, Problem> {
+    service.ranker.load().basis().catalog.module(ModuleKey::of(module)).cloned().ok_or_else(|| no_module(module))
+}
+
+fn no_module(module: &str) -> Problem {
+    Problem::not_found(format!("there is no module `{module:.64}`")).at("module")
+}

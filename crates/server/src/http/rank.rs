@@ -1,0 +1,133 @@
+//! `POST /v1/rank`
+
+use std::borrow::Cow;
+
+use axum::extract::Request;
+use axum::response::Response;
+use masthead_engine::keys::ItemKey;
+use masthead_engine::rank::Ask;
+use masthead_engine::{Features, Item, limits};
+use serde::{Deserialize, Serialize, Serializer};
+use smallvec::SmallVec;
+
+use super::Problem;
+use super::body::{self, Text};
+use super::caller::Caller;
+use crate::{Service, user_token};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object with `modules`")]
+struct RankRequest<'a> {
+    #[serde(borrow)]
+    modules: SmallVec<[ModuleRequest<'a>; 2]>,
+    user: Option<UserRequest<'a>>,
+    consent: Option<bool>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object with `id` and `slots`")]
+struct ModuleRequest<'a> {
+    #[serde(borrow)]
+    id: Text<'a>,
+    slots: usize,
+    candidates: Option<Vec<Text<'a>>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object")]
+struct UserRequest<'a> {
+    #[serde(borrow)]
+    id: Option<Text<'a>>,
+    token: Option<Text<'a>>,
+    #[serde(default)]
+    features: Features,
+}
+
+#[derive(Serialize)]
+struct Reply<'a> {
+    visit: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    visitor: Option<&'a str>,
+    modules: SmallVec<[ModuleReply<'a>; 2]>,
+}
+
+#[derive(Serialize)]
+struct ModuleReply<'a> {
+    id: &'a str,
+    #[serde(serialize_with = "as_teasers")]
+    items: &'a [&'a Item],
+}
+
+/// What a page needs to show an item.
+#[derive(Serialize)]
+struct Teaser<'a> {
+    id: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    title: &'a Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    url: &'a Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    image: &'a Option<String>,
+}
+
+fn as_teasers<S: Serializer>(items: &[&Item], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(items.iter().map(|Item { id, title, url, image, .. }| Teaser { id, title, url, image }))
+}
+
+pub(super) async fn rank(service: &Service, request: Request) -> Result<Response, Problem> {
+    let caller = Caller::of(service, request.headers());
+    let (caller, bytes) = body::read(request.into_body(), body::SMALL, caller).await?;
+    let RankRequest { modules, user, consent } = body::parse(&bytes)?;
+    if let Some(at) = modules.iter().position(|module| !caller.may_use(service, &module.id)) {
+        return Err(Problem::unauthorized("is not a public module, so it needs a key").at(format!("modules[{at}].id")));
+    }
+    let UserRequest { id, token, features } = user.unwrap_or_default();
+    let user_id = identify(service, caller, id, token)?.filter(|_| consent != Some(false));
+    let visitor = (user_id.is_none() && consent == Some(true)).then(|| service.tokens.new_visitor());
+
+    let candidates = modules
+        .iter()
+        .enumerate()
+        .map(|(at, module)| module.candidates.as_deref().map(|ids| keys(at, ids)).transpose());
+    let candidates = candidates.collect::<Result<SmallVec<[_; 2]>, _>>()?;
+    let asks: SmallVec<[Ask<'_>; 2]> = (modules.iter().zip(&candidates))
+        .map(|(module, candidates)| Ask { module: &module.id, slots: module.slots, candidates: candidates.as_deref() })
+        .collect();
+    Ok(service.rank(&asks, user_id.as_deref().or(visitor.as_deref()), features, |served| {
+        let modules =
+            asks.iter().zip(served.slates()).map(|(ask, items)| ModuleReply { id: ask.module, items }).collect();
+        body::json(&Reply { visit: service.tokens.seal(&served.ticket), visitor: visitor.as_deref(), modules })
+    })?)
+}
+
+/// The user's id, if the caller has the right to name it.
+fn identify<'a>(
+    service: &Service,
+    caller: Caller,
+    id: Option<Text<'a>>,
+    token: Option<Text<'a>>,
+) -> Result<Option<Cow<'a, str>>, Problem> {
+    let (id, field) = match (id, token) {
+        (None, None) => return Ok(None),
+        (Some(_), Some(_)) => return Err(Problem::invalid("takes an `id` or a `token`, not both").at("user")),
+        (Some(id), None) if caller == Caller::Public && !service.tokens.issued_visitor(&id) => {
+            let reason = "without a key, this must be a visitor id that the server issued; or send a signed `token`";
+            return Err(Problem::forbidden(reason).at("user.id"));
+        }
+        (Some(id), None) => (id.0, "user.id"),
+        (None, Some(token)) => match user_token::verify(&token, &service.tokens.signing_key, service.now()) {
+            Ok(id) => (id.into(), "user.token"),
+            Err(reason) => return Err(Problem::forbidden(reason).at("user.token")),
+        },
+    };
+    limits::check_id(&id).map_err(|reason| Problem::invalid(reason).at(field))?;
+    Ok(Some(id))
+}
+
+fn keys(module: usize, ids: &[Text<'_>]) -> Result<Vec<ItemKey>, Problem> {
+    let key = |(at, id): (usize, &Text<'_>)| {
+        let refuse = |reason| Problem::invalid(reason).at(format!("modules[{module}].candidates[{at}]"));
+        limits::check_id(id).map(|()| ItemKey::of(id)).map_err(refuse)
+    };
+    ids.iter().enumerate().map(key).collect()
+}

@@ -1,0 +1,123 @@
+//! The learner thread: follows the journal, publishes rankers, and keeps checkpoints.
+
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use masthead_engine::rank::Basis;
+use masthead_engine::{Record, Span, Time};
+use masthead_store::{Batch, Keeper, Progress};
+
+use crate::Service;
+
+/// How often it looks at the clock when no records come.
+const TICK: Duration = Duration::from_millis(50);
+/// How often retention is applied, and a checkpoint that failed is tried again.
+const UPKEEP: Duration = Duration::from_secs(10);
+
+pub(crate) struct Learner {
+    service: Arc<Service>,
+    keeper: Keeper,
+    progress: Progress,
+    /// The time of the oldest record that no snapshot has yet.
+    unpublished: Option<Time>,
+    checkpoint_due: bool,
+    last_upkeep: Instant,
+    /// The engine's time at an instant.
+    last_reading: (Time, Instant),
+}
+
+impl Learner {
+    pub fn new(service: Arc<Service>, keeper: Keeper, progress: Progress) -> Learner {
+        let last_reading = (service.now(), Instant::now());
+        Learner {
+            service,
+            keeper,
+            progress,
+            unpublished: None,
+            checkpoint_due: false,
+            last_upkeep: Instant::now(),
+            last_reading,
+        }
+    }
+
+    /// Works until the writer has stopped, and then leaves a checkpoint so that the next start has nothing to read.
+    pub fn run(mut self, batches: Receiver<Batch>) {
+        loop {
+            let (new_segment, changed) = match batches.recv_timeout(TICK) {
+                Ok(batch) => (batch.new_segment, self.take_in(batch)),
+                Err(RecvTimeoutError::Timeout) => (false, false),
+                Err(RecvTimeoutError::Disconnected) => break,
+            };
+            self.keep_time_moving();
+            self.publish(changed);
+            self.checkpoint_due |= new_segment;
+            if new_segment || self.last_upkeep.elapsed() >= UPKEEP {
+                self.keep_up();
+            }
+        }
+        self.checkpoint_due = self.progress.journal > self.keeper.position();
+        self.keep_up();
+    }
+
+    /// Gives whether the batch has a change that someone is waiting to see published.
+    fn take_in(&mut self, batch: Batch) -> bool {
+        let mut state = self.service.state.lock();
+        state.apply_all(&batch.records);
+        // This is how a manual clock moves.
+        self.service.clock.raise(state.now());
+        drop(state);
+        self.progress = batch.progress;
+        self.unpublished = self.unpublished.or_else(|| batch.records.iter().find_map(Record::time));
+        batch.records.iter().any(|record| matches!(record, Record::Control(..)))
+    }
+
+    /// If the system's clock is set back, engine time runs at half speed until it has been caught up, and does not stop.
+    fn keep_time_moving(&mut self) {
+        let (time, instant) = self.last_reading;
+        if !self.service.clock.manual && instant.elapsed() >= TICK {
+            self.service.clock.raise(time + Span(instant.elapsed().as_millis() as i64 / 2));
+            self.last_reading = (self.service.now(), Instant::now());
+        }
+    }
+
+    fn publish(&mut self, changed: bool) {
+        let (service, now) = (&self.service, self.service.now());
+        let mut snapshot = service.ranker.load().basis().snapshot.clone();
+        let epoch_ended = snapshot.time < now.floor(service.config.epoch);
+        if !(epoch_ended || changed) {
+            return;
+        }
+        let mut state = service.state.lock();
+        if epoch_ended {
+            state.advance(now);
+            snapshot = Arc::new(state.snapshot());
+            service.alarms.log_changes(&state);
+        }
+        if changed {
+            service.keyring.store(Arc::new(service.keyring.load().with(state.access_keys())));
+        }
+        let basis = Basis::new(&state, snapshot);
+        drop(state);
+        service.publish(basis);
+        service.published.send_replace(self.progress.journal);
+        if epoch_ended {
+            let lag = self.unpublished.take().map_or(Span(0), |oldest| service.now() - oldest);
+            service.metrics.learner_lag.set(lag.as_seconds());
+        }
+    }
+
+    fn keep_up(&mut self) {
+        self.last_upkeep = Instant::now();
+        if self.checkpoint_due {
+            let checkpoint = Keeper::encode(&mut self.service.state.lock());
+            match self.keeper.save(&checkpoint, self.progress.journal) {
+                Ok(()) => self.checkpoint_due = false,
+                Err(error) => tracing::warn!("cannot save a checkpoint; the journal still has everything: {error}"),
+            }
+        }
+        if let Err(error) = self.keeper.trim(self.service.config.retention, self.progress, self.service.now()) {
+            tracing::warn!("cannot apply retention: {error}");
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! Starting and stopping.
+
+use std::io;
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::sync::{Arc, mpsc};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use masthead_engine::Config;
+use masthead_store::disk::{Disk, Folder};
+use masthead_store::{Recovered, Secrets, Unavailable, random};
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::access::{Keyring, new_key};
+use crate::clock::Clock;
+use crate::learner::Learner;
+use crate::tokens::Tokens;
+use crate::{Service, http};
+
+const ADMIN_KEY_FILE: &str = "admin.key";
+/// Batches that may wait for the learner before the writer waits too, which bounds their memory.
+const WAITING_BATCHES: usize = 64;
+/// The pause after each file that the background check reads, which keeps it out of ranking's way.
+const SCRUB_PAUSE: Duration = Duration::from_millis(500);
+
+pub struct Options {
+    pub data: PathBuf,
+    pub config: Config,
+    pub manual_clock: bool,
+    /// Makes slates repeatable, and users' buckets too if the folder is new. Tokens stay unguessable.
+    pub seed: Option<u64>,
+    /// If there is none, the folder's own is used, and made at first start.
+    pub admin_key: Option<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error(transparent)]
+    Store(#[from] masthead_store::Error),
+    #[error("the admin key must be printable ASCII with no spaces, and not empty")]
+    AdminKey,
+}
+
+/// A data folder that has been opened, with its writer and learner at work.
+pub struct Server {
+    service: Arc<Service>,
+    writer: JoinHandle<Result<(), Unavailable>>,
+    learner: JoinHandle<()>,
+    /// Dropping this stops the background check.
+    _scrubbing: mpsc::Sender<()>,
+}
+
+impl Server {
+    pub fn open(options: Options) -> Result<Server, StartError> {
+        let disk: Arc<dyn Disk> = Arc::new(Folder::claim(&options.data)?);
+        let secrets = Secrets::open(&*disk, options.seed)?;
+        let admin_key = options.admin_key.map_or_else(|| stored_admin_key(&*disk), Ok)?;
+        if admin_key.is_empty() || !admin_key.bytes().all(|byte| byte.is_ascii_graphic()) {
+            return Err(StartError::AdminKey);
+        }
+        let clock = Clock::new(options.manual_clock);
+        let Recovered { mut state, writer, keeper } =
+            masthead_store::recover(disk.clone(), options.config, clock.now())?;
+        state.advance(clock.now());
+        clock.raise(state.now());
+        let seed = options.seed.unwrap_or_else(|| u64::from_le_bytes(random()));
+        let (tokens, keyring) = (Tokens::new(&secrets), Keyring::new(&admin_key));
+        let service = Arc::new(Service::new(state, writer.intake().clone(), clock, tokens, &keyring, seed));
+
+        let (follow, batches) = mpsc::sync_channel(WAITING_BATCHES);
+        let learner = Learner::new(service.clone(), keeper, writer.progress());
+        let (scrubbing, stopped) = mpsc::channel();
+        let (for_writer, for_scrub) = (service.clone(), service.clone());
+        spawn("scrub", move || scrub(&Folder::visit(&options.data), &for_scrub, &stopped));
+        Ok(Server {
+            service,
+            learner: spawn("learner", move || learner.run(batches)),
+            writer: spawn("writer", move || writer.run(|| for_writer.now(), |batch| drop(follow.send(batch)))),
+            _scrubbing: scrubbing,
+        })
+    }
+
+    pub fn service(&self) -> &Arc<Service> {
+        &self.service
+    }
+
+    /// Serves the API and any `extra` routes until `stop`. Then finishes the requests in hand, stores every visit and
+    /// leaves a checkpoint. The error is for visits that the disk would not take.
+    pub async fn serve(
+        self,
+        listener: TcpListener,
+        extra: axum::Router,
+        stop: impl Future<Output = ()>,
+    ) -> Result<(), Unavailable> {
+        http::serve(self.service.clone(), listener, extra, stop).await;
+        self.service.intake.close();
+        let finish = move || {
+            let stored = self.writer.join().expect("a panic there aborts");
+            self.learner.join().expect("a panic there aborts");
+            stored
+        };
+        tokio::task::spawn_blocking(finish).await.expect("joining does not panic")
+    }
+}
+
+/// Resolves on Ctrl-C or SIGTERM. Call it inside the runtime, before opening the server.
+pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    // With a handler installed, a write past the file size limit fails like one to a full disk, and does not kill.
+    drop(signal(SignalKind::from_raw(libc::SIGXFSZ))?);
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
+
+fn stored_admin_key(disk: &dyn Disk) -> Result<String, masthead_store::Error> {
+    let key = match disk.read(ADMIN_KEY_FILE) {
+        Err(error) if error.is_not_found() => {
+            let key = new_key();
+            disk.write(ADMIN_KEY_FILE, format!("{key}\n").as_bytes()).map(|()| key)?
+        }
+        read => String::from_utf8_lossy(&read?).trim().to_owned(),
+    };
+    tracing::info!("the admin key is in {}", disk.path(ADMIN_KEY_FILE).display());
+    Ok(key)
+}
+
+/// A restart reads only the journal's tail. This reads the rest once, so that damage is found before it matters.
+fn scrub(disk: &dyn Disk, service: &Service, stopped: &mpsc::Receiver<()>) {
+    let checked = masthead_store::verify(disk, |found| {
+        found.into_iter().for_each(|damage| service.alarms.report_damage(&masthead_store::Error::Damaged(damage)));
+        match stopped.recv_timeout(SCRUB_PAUSE) {
+            Err(mpsc::RecvTimeoutError::Timeout) => ControlFlow::Continue(()),
+            _ => ControlFlow::Break(()),
+        }
+    });
+    checked.unwrap_or_else(|error| service.alarms.report_damage(&error));
+}
+
+/// A server without one of its threads would go on answering while it stored or learnt nothing, so a panic ends it.
+fn spawn<T: Send + 'static>(name: &str, work: impl FnOnce() -> T + Send + 'static) -> JoinHandle<T> {
+    let guarded =
+        || std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or_else(|_| std::process::abort());
+    thread::Builder::new().name(name.into()).spawn(guarded).expect("the system can start a thread")
+}

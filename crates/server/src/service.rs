@@ -1,0 +1,199 @@
+//! What a running server can do, apart from how it is asked.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use arc_swap::{ArcSwap, Guard};
+use masthead_engine::item::ItemPatch;
+use masthead_engine::join::{Checked, Ticket};
+use masthead_engine::rank::{Ask, Basis, Visitor, seeded};
+use masthead_engine::record::Control;
+use masthead_engine::report::Report;
+use masthead_engine::{Config, Features, Item, Ranker, Refusal, State, Time};
+use masthead_store::{Intake, Position, Receipt, Unavailable};
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+use tokio::sync::{oneshot, watch};
+
+use crate::Problem;
+use crate::access::Keyring;
+use crate::alarms::Alarms;
+use crate::clock::Clock;
+use crate::metrics::Metrics;
+use crate::tokens::Tokens;
+
+pub struct Service {
+    pub(crate) config: Arc<Config>,
+    pub(crate) clock: Clock,
+    pub(crate) intake: Arc<Intake>,
+    pub(crate) tokens: Tokens,
+    pub(crate) metrics: Metrics,
+    pub(crate) keyring: ArcSwap<Keyring>,
+    pub(crate) ranker: ArcSwap<Ranker>,
+    /// The learner changes this, and reports read it. Ranking never touches it.
+    pub(crate) state: Mutex<State>,
+    /// Every control record up to here has reached the ranker and the keyring.
+    pub(crate) published: watch::Sender<Position>,
+    pub(crate) alarms: Alarms,
+    seed: u64,
+    visits: AtomicU64,
+    renewing: Mutex<()>,
+    /// Held from the checking of a change until it is published, so that each is checked against the one before.
+    changing: tokio::sync::Mutex<()>,
+}
+
+/// A visit that has been decided and queued for the journal.
+pub struct Served<'a> {
+    pub ticket: Ticket,
+    items: Vec<&'a Item>,
+    lengths: SmallVec<[usize; 4]>,
+}
+
+impl<'a> Served<'a> {
+    /// A slate for each module, in the order asked.
+    pub fn slates(&self) -> impl Iterator<Item = &[&'a Item]> {
+        let mut rest = self.items.as_slice();
+        self.lengths.iter().map(move |&length| rest.split_off(..length).expect("the lengths add up to the items"))
+    }
+}
+
+impl Service {
+    pub(crate) fn new(
+        state: State,
+        intake: Arc<Intake>,
+        clock: Clock,
+        tokens: Tokens,
+        keyring: &Keyring,
+        seed: u64,
+    ) -> Service {
+        let basis = Basis::new(&state, Arc::new(state.snapshot()));
+        Service {
+            config: state.config().clone(),
+            keyring: ArcSwap::from_pointee(keyring.with(state.access_keys())),
+            ranker: ArcSwap::from_pointee(Ranker::new(basis, clock.now(), seed)),
+            state: Mutex::new(state),
+            metrics: Metrics::new(),
+            published: watch::Sender::new(0),
+            alarms: Alarms::default(),
+            visits: AtomicU64::new(0),
+            renewing: Mutex::new(()),
+            changing: tokio::sync::Mutex::new(()),
+            clock,
+            intake,
+            tokens,
+            seed,
+        }
+    }
+
+    pub fn now(&self) -> Time {
+        self.clock.now()
+    }
+
+    /// Decides a visit, and lends it to `answer`. This waits for neither the disk nor the learner.
+    pub fn rank<T>(
+        &self,
+        asks: &[Ask<'_>],
+        user_id: Option<&str>,
+        features: Features,
+        answer: impl FnOnce(Served<'_>) -> T,
+    ) -> Result<T, Refusal> {
+        let now = self.now();
+        let ranker = self.ranker_at(now);
+        let visitor = Visitor { user: user_id.map(|id| self.tokens.user(id)), features };
+        let ranked = ranker.rank(asks, visitor, now, &mut seeded(self.seed, [self.visits.fetch_add(1, Relaxed)]))?;
+        let lengths = ranked.visit.slates.iter().map(|slate| slate.placements.len()).collect();
+        Ok(answer(Served { ticket: self.intake.visit(ranked.visit, ranked.pools), items: ranked.items, lengths }))
+    }
+
+    /// Resolves once the events, and their visits, are on disk.
+    pub async fn events(&self, events: Vec<(Ticket, Checked)>) -> Result<Vec<Receipt>, Unavailable> {
+        let (reply, receipts) = oneshot::channel();
+        self.intake.events(events, self.now(), |receipts| drop(reply.send(receipts)));
+        receipts.await.expect("the writer answers every request")
+    }
+
+    /// Merges items into a module or, if `replace`, makes them its pool. They can be ranked once this resolves.
+    pub async fn upload(self: &Arc<Self>, module: String, items: Vec<ItemPatch>, replace: bool) -> Result<(), Problem> {
+        self.change(move |service, now| {
+            let change = service.ranker.load_full().basis().catalog.prepare(&module, items, replace, now)?;
+            Ok((now, Control::Items(change)))
+        })
+        .await
+    }
+
+    /// Moves a manual clock, and resolves once all learning that is due by then has been published.
+    pub async fn set_clock(self: &Arc<Self>, time: Time) -> Result<(), Problem> {
+        self.change(move |service, now| {
+            if !service.clock.manual {
+                return Err(Problem::conflict("the clock can be set only on a server started with --clock manual"));
+            }
+            if time < now {
+                return Err(Problem::conflict(format!("is before the clock, which reads {now} and never moves back"))
+                    .at("time"));
+            }
+            Ok((time, Control::Clock))
+        })
+        .await
+    }
+
+    /// Current to the last record that is on disk.
+    pub async fn report(self: &Arc<Self>, module: String) -> Option<Report> {
+        self.with_state(move |_, state| state.report(&module)).await
+    }
+
+    /// Has `prepare` check a change, journals it, and resolves once it has been published.
+    pub(crate) async fn change(
+        self: &Arc<Self>,
+        prepare: impl FnOnce(&Service, Time) -> Result<(Time, Control), Problem> + Send + 'static,
+    ) -> Result<(), Problem> {
+        let service = self.clone();
+        // A task of its own, so that a caller who hangs up cannot let the next change in early.
+        let task = tokio::spawn(async move {
+            let _turn = service.changing.lock().await;
+            let (time, control) = service.off_the_runtime(|service| prepare(service, service.now())).await?;
+            let (reply, position) = oneshot::channel();
+            service.intake.control(control, time, |position| drop(reply.send(position)));
+            let position = position.await.expect("the writer answers every request")?;
+            service.published.subscribe().wait_for(|&published| published >= position).await.ok();
+            Ok(())
+        });
+        task.await.expect("a change does not panic")
+    }
+
+    pub(crate) async fn with_state<T: Send + 'static>(
+        self: &Arc<Self>,
+        read: impl FnOnce(&Service, &State) -> T + Send + 'static,
+    ) -> T {
+        self.off_the_runtime(|service| read(service, &service.state.lock())).await
+    }
+
+    /// For work that could hold up ranking if it ran on the runtime's threads.
+    pub(crate) async fn off_the_runtime<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Service) -> T + Send + 'static,
+    ) -> T {
+        let service = self.clone();
+        tokio::task::spawn_blocking(move || work(&service)).await.expect("the work does not panic")
+    }
+
+    pub(crate) fn publish(&self, basis: Basis) {
+        // Made outside the lock, which a visit may need.
+        let ranker = Arc::new(self.ranker.load_full().renewed(basis, self.now(), Ranker::MOST_DRAWS));
+        let _turn = self.renewing.lock();
+        self.ranker.store(ranker);
+    }
+
+    /// An item starts and ends on the millisecond, so the first visit to find the ranker out of date renews it.
+    fn ranker_at(&self, now: Time) -> Guard<Arc<Ranker>> {
+        let ranker = self.ranker.load();
+        if ranker.is_current(now) {
+            return ranker;
+        }
+        let _turn = self.renewing.lock();
+        let ranker = self.ranker.load();
+        if !ranker.is_current(now) {
+            self.ranker.store(Arc::new(ranker.renewed(ranker.basis().clone(), now, Ranker::MOST_DRAWS)));
+        }
+        self.ranker.load()
+    }
+}
