@@ -1,1 +1,3 @@
 //! Offline work with Masthead: evaluate, simulate and export.
+
+pub mod simulate;

@@ -27,6 +27,8 @@ enum Command {
     Serve(commands::serve::Arguments),
     /// Check a data folder for damage
     Verify(commands::verify::Arguments),
+    /// Run policies on simulated traffic
+    Simulate(commands::simulate::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -36,6 +38,7 @@ fn main() -> ExitCode {
     let result = match command {
         Command::Serve(arguments) => commands::serve::run(arguments),
         Command::Verify(arguments) => commands::verify::run(arguments),
+        Command::Simulate(arguments) => commands::simulate::run(arguments),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

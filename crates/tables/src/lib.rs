@@ -5,6 +5,7 @@
 
 mod error;
 mod impressions;
+mod item_writer;
 mod items;
 mod names;
 mod read;
@@ -13,6 +14,7 @@ mod write;
 
 pub use error::{Error, Place, Result};
 pub use impressions::{Impression, ImpressionColumns, ImpressionReader, ImpressionWriter, Pool};
+pub use item_writer::ItemWriter;
 pub use items::read_items;
 pub use names::Layout;
 pub use read::{Column, FeatureColumns, FeatureKind, Progress, ReadOptions, Row, Table};

@@ -1,4 +1,5 @@
 //! A file for each command: its arguments, and a `run` that calls the library and prints.
 
 pub mod serve;
+pub mod simulate;
 pub mod verify;

@@ -1,0 +1,79 @@
+//! One policy's run through a world.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use masthead_engine::catalog::{Edit, ItemsChange};
+use masthead_engine::join::Claim;
+use masthead_engine::rank::{Ask, Ranked};
+use masthead_engine::{Config, OpenVisit, Site, Time};
+
+use super::{Arrival, Delayed, Response, World};
+
+/// A visit, once it has been decided and the reader has made up their mind.
+pub struct Played<'a> {
+    pub arrival: &'a Arrival,
+    pub ranked: &'a Ranked<'a>,
+    /// One for each of `ranked.items`.
+    pub responses: &'a [Response],
+}
+
+enum Sent {
+    Click { module: usize, item: String },
+    ClickOther,
+}
+
+/// Serves the first `visits` of the world from a [`Site`] with this config, and hands each to `watch`.
+pub fn play<E>(
+    mut world: World,
+    config: Config,
+    visits: u64,
+    seed: u64,
+    mut watch: impl FnMut(Played<'_>) -> Result<(), E>,
+) -> Result<(), E> {
+    let (modules, slots) = (world.modules().to_vec(), world.settings().slots);
+    let asks: Vec<_> = modules.iter().map(|module| Ask { module, slots, candidates: None }).collect();
+    let mut site = Site::new(config, World::START, seed);
+    let mut on_their_way = Delayed::<(Rc<RefCell<OpenVisit>>, Sent)>::default();
+    let mut responses = Vec::new();
+    for number in 0..visits {
+        let arrival = world.arrival(number);
+        while let Some((due, (visit, sent))) = on_their_way.take(arrival.time) {
+            let claim = match &sent {
+                Sent::Click { module, item } => Claim::click(&modules[*module], item),
+                Sent::ClickOther => Claim::CLICK_OTHER,
+            };
+            site.event(&mut visit.borrow_mut(), &claim, due);
+        }
+        upload(&mut world, &mut site, arrival.time);
+
+        let (ranked, open) =
+            site.rank(&asks, arrival.reader.visitor(), arrival.time).expect("a world keeps within the limits");
+        let open = Rc::new(RefCell::new(open));
+        responses.clear();
+        for (module, slate) in ranked.visit.slates.iter().enumerate() {
+            for spot in slate.spots() {
+                let response = world.show(&arrival, spot.item, spot.slot.into());
+                if let Some(due) = response.click {
+                    let item = ranked.items[responses.len()].id.clone();
+                    on_their_way.add(due, (open.clone(), Sent::Click { module, item }));
+                }
+                responses.push(response);
+            }
+        }
+        if let Some(due) = arrival.click_other {
+            on_their_way.add(due, (open, Sent::ClickOther));
+        }
+        watch(Played { arrival: &arrival, ranked: &ranked, responses: &responses })?;
+    }
+    Ok(())
+}
+
+fn upload(world: &mut World, site: &mut Site, now: Time) {
+    let mut stories = world.publish(now);
+    stories.sort_by_key(|story| story.module);
+    for stories in stories.chunk_by(|a, b| a.module == b.module) {
+        let edit = Edit::Put(stories.iter().map(|story| story.item.clone()).collect());
+        site.change_items(ItemsChange { module: world.modules()[stories[0].module].clone(), edit }, now);
+    }
+}
