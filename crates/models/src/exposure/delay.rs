@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-/// Bins of one second up to 4, and then two an octave up to 4,096.
-const BINS: usize = 24;
+/// Bins of one second up to 16, and then eight an octave up to 4,096: fine enough to follow a fixed lag.
+const BINS: usize = 80;
 /// Before any click, delays are taken to spread over the bins of the first minute, with this many clicks' weight in each.
-const PRIOR: (usize, f64) = (12, 0.2);
+const PRIOR: (usize, f64) = (32, 0.075);
 /// The curve follows about this many of the latest clicks.
 const MEMORY: f64 = 20_000.0;
 
@@ -13,12 +13,12 @@ const MEMORY: f64 = 20_000.0;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Delay {
     /// Clicks in each bin or an earlier one.
-    cumulative: [f64; BINS],
+    cumulative: Vec<f64>,
 }
 
 impl Default for Delay {
     fn default() -> Delay {
-        Delay { cumulative: std::array::from_fn(|bin| (bin + 1).min(PRIOR.0) as f64 * PRIOR.1) }
+        Delay { cumulative: (1..=BINS).map(|bins| bins.min(PRIOR.0) as f64 * PRIOR.1).collect() }
     }
 }
 
@@ -53,15 +53,13 @@ impl Delay {
 }
 
 fn bin(seconds: i64) -> usize {
-    if seconds < 4 {
-        return seconds as usize;
-    }
-    let octave = seconds.ilog2();
-    2 * octave as usize + (seconds >> (octave - 1) & 1) as usize
+    let shift = seconds.max(8).ilog2() - 3;
+    8 * shift as usize + (seconds >> shift) as usize
 }
 
 fn start(bin: usize) -> i64 {
-    if bin < 4 { bin as i64 } else { (2 + bin as i64 % 2) << (bin / 2 - 1) }
+    let shift = (bin / 8).saturating_sub(1);
+    ((bin - 8 * shift) << shift) as i64
 }
 
 #[cfg(test)]
