@@ -94,12 +94,17 @@ impl Marks {
 
     /// Notes an event that was joined earlier, to rebuild marks from the journal.
     pub fn recall(&mut self, event: &Event) {
-        if !self.0.contains(&event.mark) {
+        if !self.has(event.mark) {
             self.0.push(event.mark);
         }
     }
 
-    fn show(&self, slate: u8, slot: u8) -> bool {
+    pub fn has(&self, mark: Mark) -> bool {
+        self.0.contains(&mark)
+    }
+
+    /// Whether a view or a click says that the slot was seen.
+    pub fn show(&self, slate: u8, slot: u8) -> bool {
         let signs = [Mark::ViewOfSlate { slate }, Mark::View { slate, slot }, Mark::Click { slate, slot }];
         self.0.iter().any(|mark| signs.contains(mark))
     }
@@ -188,7 +193,7 @@ impl Ticket {
 
     /// Adds a claim, checked against this ticket, to the visit's marks. In whatever order they come, each counts once.
     pub fn join(&self, checked: &Checked, marks: &mut Marks, now: Time) -> Joined {
-        if marks.0.contains(&checked.mark) {
+        if marks.has(checked.mark) {
             return Joined::Duplicate;
         }
         let shown = |slate: u8| &self.slates[usize::from(slate)];

@@ -1,6 +1,7 @@
 //! Reads a data folder as it was at one moment, also while its server runs.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use masthead_engine::{Record, State};
 
@@ -15,7 +16,6 @@ const HELD_OPEN: usize = 128;
 pub struct Archive<'a> {
     state: State,
     segments: Segments<'a>,
-    first: usize,
     held: BTreeMap<usize, Segment<'a>>,
 }
 
@@ -23,20 +23,21 @@ impl<'a> Archive<'a> {
     pub fn open(disk: &'a dyn Disk) -> Result<Archive<'a>, Error> {
         let Start { mut state, position, segments } = Start::find(disk, 0)?;
         let last = segments.starts().len() - 1;
+        let mut held = BTreeMap::new();
         // Holding the last fixes the end of what is read.
-        let mut held = BTreeMap::from([(last, segments.open(last)?)]);
-        let mut first = 0;
-        for index in 0..last.min(HELD_OPEN) {
+        for index in (0..last.min(HELD_OPEN)).chain([last]) {
             match segments.open(index) {
-                Err(error) if error.is_not_found() && index == first => first += 1,
+                Err(error) if error.is_not_found() && held.is_empty() && index < last => {}
                 opened => drop(held.insert(index, opened?)),
             }
         }
-        let archive = Archive { state: State::default(), segments, first, held };
-        archive.read_from(position, |records, _| {
-            state.apply_all(&records);
-            Ok::<_, Error>(())
-        })?;
+        let archive = Archive { state: State::default(), segments, held };
+        for index in archive.segments.index_of(position)..=last {
+            archive.read_from(index, position, |records| {
+                state.apply_all(&records);
+                Ok::<_, Error>(())
+            })?;
+        }
         Ok(Archive { state, ..archive })
     }
 
@@ -45,31 +46,30 @@ impl<'a> Archive<'a> {
         &self.state
     }
 
-    /// How many bytes of journal there are.
-    pub fn size(&self) -> u64 {
-        self.held.values().next_back().map_or(0, |last| last.start + last.size - self.start())
+    /// The segments that retention has kept. Each spells out the pools that its visits name.
+    pub fn segments(&self) -> Range<usize> {
+        self.held.keys().next().copied().unwrap_or(0)..self.segments.starts().len()
     }
 
-    /// Hands over every batch that retention has kept, in order, with the bytes read so far. Each call reads the same.
-    pub fn read<E: From<Error>>(&self, mut take: impl FnMut(Vec<Record>, u64) -> Result<(), E>) -> Result<(), E> {
-        self.read_from(self.start(), |records, end| take(records, end - self.start()))
-    }
-
-    fn start(&self) -> Position {
-        self.segments.starts()[self.first]
+    /// Hands over a segment's records in order, a batch at a time. Every call reads the same.
+    pub fn read<E: From<Error>>(
+        &self,
+        segment: usize,
+        take: impl FnMut(Vec<Record>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        self.read_from(segment, 0, take)
     }
 
     fn read_from<E: From<Error>>(
         &self,
+        index: usize,
         from: Position,
-        mut take: impl FnMut(Vec<Record>, Position) -> Result<(), E>,
+        mut take: impl FnMut(Vec<Record>) -> Result<(), E>,
     ) -> Result<(), E> {
-        for index in self.segments.index_of(from)..self.segments.starts().len() {
-            match self.held.get(&index) {
-                Some(segment) => segment.read(from, &mut take)?,
-                None => self.segments.open(index)?.read(from, &mut take)?,
-            };
+        let mut read = |segment: &Segment<'_>| segment.read(from, |records, _| take(records)).map(drop);
+        match self.held.get(&index) {
+            Some(segment) => read(segment),
+            None => read(&self.segments.open(index)?),
         }
-        Ok(())
     }
 }

@@ -19,7 +19,8 @@ use crate::{Damage, Error, Position};
 /// The name carries the format's version: an index of another is ignored, and this one rebuilt.
 pub(crate) const NAME: &str = "ledger-1";
 const MARKS: TableDefinition<(i64, u32, u64), &[u8]> = TableDefinition::new("marks");
-const POSITION: TableDefinition<(), Position> = TableDefinition::new("position");
+/// The position in the journal up to which the marks are complete, and the time before which they are gone.
+const BOUNDS: TableDefinition<(), (Position, i64)> = TableDefinition::new("bounds");
 const CACHE_BYTES: usize = 16 << 20;
 /// Saving holds up the journal, so it is done in steps small enough not to be felt.
 const VISITS_A_SAVE: usize = 10_000;
@@ -30,34 +31,47 @@ pub(crate) struct Ledger {
     database: Option<Database>,
     /// The file has every event before this position, and `recent` the rest.
     saved: Position,
+    closed_before: Time,
     newest_saved: Option<VisitId>,
     recent: HashMap<VisitId, Marks>,
     save_at: usize,
 }
 
 impl Ledger {
+    /// A file that is missing or damaged gives an empty ledger, which the caller fills from the journal.
     pub fn open(disk: Arc<dyn Disk>) -> Result<Ledger, Error> {
         let mut ledger = Ledger {
             disk,
             database: None,
             saved: 0,
+            closed_before: Time(0),
             newest_saved: None,
             recent: HashMap::default(),
             save_at: VISITS_A_SAVE,
         };
-        if exists(&*ledger.disk)? {
-            (ledger.saved, ledger.newest_saved) = ledger.with_database(|database| {
-                let transaction = database.begin_read()?;
-                let saved = transaction.open_table(POSITION)?.get(())?.map_or(0, |position| position.value());
-                let newest = transaction.open_table(MARKS)?.last()?.map(|(key, _)| key.value());
-                Ok((saved, newest.map(|(time, run, number)| VisitId { time: Time(time), run, number })))
-            })?;
+        match ledger.with_database(read_bounds) {
+            Ok(bounds) => (ledger.saved, ledger.closed_before, ledger.newest_saved) = bounds,
+            Err(Error::Damaged(damage)) => {
+                tracing::warn!("{damage}; rebuilding it from the journal");
+                ledger.disk.remove(NAME).map_err(ledger.disk.at(NAME))?;
+            }
+            Err(error) if error.is_not_found() => {}
+            Err(error) => return Err(error),
         }
         Ok(ledger)
     }
 
     pub fn saved(&self) -> Position {
         self.saved
+    }
+
+    /// The marks of earlier visits may be gone, so their events must be refused.
+    pub fn closed_before(&self) -> Time {
+        self.closed_before
+    }
+
+    pub fn close_before(&mut self, time: Time) {
+        self.closed_before = self.closed_before.max(time);
     }
 
     pub fn marks(&mut self, visit: VisitId) -> Result<Marks, Error> {
@@ -92,11 +106,11 @@ impl Ledger {
         self.recent.len() >= self.save_at
     }
 
-    /// Saves the marks, which must be complete up to `position`, and forgets the visits before `closed_before`.
+    /// Saves the marks, which must be complete up to `position`, and forgets the visits that are closed.
     ///
     /// A failure loses nothing: the marks stay in memory, and the journal that holds their events stays on disk.
-    pub fn save(&mut self, position: Position, closed_before: Time) {
-        let recent = std::mem::take(&mut self.recent);
+    pub fn save(&mut self, position: Position) {
+        let (recent, closed_before) = (std::mem::take(&mut self.recent), self.closed_before);
         let mut sorted: Vec<_> = recent.iter().collect();
         sorted.sort_unstable_by_key(|(visit, _)| **visit);
         let saved = self
@@ -136,6 +150,14 @@ pub(crate) fn verify(disk: &dyn Disk) -> Result<(), Error> {
     if exists(disk)? { reopen(disk, true).map(drop) } else { Ok(()) }
 }
 
+fn read_bounds(database: &Database) -> Result<(Position, Time, Option<VisitId>), redb::Error> {
+    let transaction = database.begin_read()?;
+    let (saved, closed_before) =
+        transaction.open_table(BOUNDS)?.get(())?.map(|bounds| bounds.value()).unwrap_or_default();
+    let newest = transaction.open_table(MARKS)?.last()?.map(|(key, _)| key.value());
+    Ok((saved, Time(closed_before), newest.map(|(time, run, number)| VisitId { time: Time(time), run, number })))
+}
+
 fn write(
     database: &Database,
     marks: &[(&VisitId, &Marks)],
@@ -151,7 +173,7 @@ fn write(
     }
     table.retain_in(..(closed_before.0, 0, 0), |_, _| false)?;
     drop(table);
-    transaction.open_table(POSITION)?.insert((), position)?;
+    transaction.open_table(BOUNDS)?.insert((), (position, closed_before.0))?;
     Ok(transaction.commit()?)
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use masthead_engine::record::Control;
-use masthead_engine::{Config, Record, State, Time};
+use masthead_engine::{Config, Record, Span, State, Time};
 
 use crate::checkpoints::{self, Start};
 use crate::disk::Disk;
@@ -25,6 +25,10 @@ pub fn recover(disk: Arc<dyn Disk>, config: Config, now: Time) -> Result<Recover
     let mut ledger = Ledger::open(disk.clone())?;
     let Start { mut state, position, segments } = Start::find(&*disk, ledger.saved())?;
     let (ledger_from, mut last, mut end) = (ledger.saved(), 0, 0);
+    if ledger_from < segments.starts()[0] {
+        // Retention has taken events that the ledger would need, so their visits cannot be checked for duplicates.
+        ledger.close_before(segments.open(0)?.created()?.min(state.now()) + Span(1));
+    }
     let from = position.min(ledger_from);
     for segment in segments.from(from) {
         let segment = segment?;
@@ -40,7 +44,7 @@ pub fn recover(disk: Arc<dyn Disk>, config: Config, now: Time) -> Result<Recover
             }
             // A frame of the last segment may not be synced yet, and the ledger must never run ahead of the disk.
             if ledger.is_due() && segments.starts().last() != Some(&segment.start) {
-                ledger.save(end, state.journaled().closed_before);
+                ledger.save(end);
             }
             Ok::<_, Error>(())
         })?;
@@ -52,6 +56,7 @@ pub fn recover(disk: Arc<dyn Disk>, config: Config, now: Time) -> Result<Recover
         appender.append(&records)?;
         state.apply_all(&records);
     }
+    ledger.close_before(state.journaled().closed_before);
     let writer = Writer::new(appender, ledger, state.config().clone(), state.journaled().clone());
     Ok(Recovered { writer, keeper: Keeper::new(disk.clone(), position)?, state })
 }

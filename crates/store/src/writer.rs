@@ -48,8 +48,6 @@ pub struct Writer {
     announced: HashSet<PoolKey>,
     /// When events or visits were turned away. It goes into the journal as soon as anything can.
     outage: Option<Range<Time>>,
-    /// The latest time in the journal, by which a restart will judge which visits are closed.
-    latest: Time,
 }
 
 /// What a commit will add to the journal and the ledger, if it succeeds.
@@ -70,7 +68,6 @@ impl Writer {
             backlog: VecDeque::new(),
             announced: HashSet::default(),
             outage: None,
-            latest: Time(0),
         }
     }
 
@@ -125,7 +122,8 @@ impl Writer {
         if self.appender.is_full(self.config.retention, now) {
             self.appender.roll(now)?;
             self.announced.clear();
-            self.save_ledger();
+            self.ledger.close_before(now - self.config.event_window);
+            self.ledger.save(self.appender.position());
             follow(Batch { records: Vec::new(), progress: self.progress(), new_segment: true });
         }
         while self.backlog.len() > VISITS_A_FRAME {
@@ -153,16 +151,17 @@ impl Writer {
             }
         }
         if self.ledger.is_due() {
-            self.save_ledger();
+            self.ledger.save(self.appender.position());
         }
         Ok(())
     }
 
     fn join(&mut self, events: &[(Ticket, Checked)], arrived: Time, draft: &mut Draft) -> Result<Vec<Receipt>, Error> {
+        self.ledger.close_before(arrived - self.config.event_window);
         let mut receipts = Vec::with_capacity(events.len());
         for (ticket, checked) in events {
             // Judged here, beside the ledger, so that no event can outlive the marks that would show it a duplicate.
-            if let Err(reason) = ticket.check_open(self.closed_before(arrived)) {
+            if let Err(reason) = ticket.check_open(self.ledger.closed_before()) {
                 receipts.push(Receipt::Rejected(reason));
                 continue;
             }
@@ -213,15 +212,6 @@ impl Writer {
         }
         self.intake.attempted(Ok(rest.iter().map(|(_, bytes)| bytes).sum()));
         self.ledger.extend(draft.marks);
-        self.latest = records.iter().filter_map(Record::time).fold(self.latest, Time::max);
         Ok(Batch { records, progress: self.progress(), new_segment: false })
-    }
-
-    fn closed_before(&self, now: Time) -> Time {
-        self.journaled.closed_before.max(now.max(self.latest) - self.config.event_window)
-    }
-
-    fn save_ledger(&mut self) {
-        self.ledger.save(self.appender.position(), self.closed_before(self.latest));
     }
 }
