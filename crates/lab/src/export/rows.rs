@@ -1,0 +1,133 @@
+//! Joins visits to their events, and writes a row for each item shown.
+
+use std::borrow::Cow;
+
+use foldhash::HashMap;
+use masthead_engine::join::{Mark, Marks};
+use masthead_engine::keys::{ModuleKey, PoolKey};
+use masthead_engine::record::{Action, Event, Slate, Visit, VisitId};
+use masthead_engine::report::Gap;
+use masthead_engine::{Record, State};
+use masthead_tables::{Impression, ImpressionWriter, Pool};
+
+use super::survey::Survey;
+
+pub(super) struct Rows<'a> {
+    state: &'a State,
+    survey: &'a Survey,
+    gaps: HashMap<ModuleKey, Vec<Gap>>,
+    outcome_columns: HashMap<&'a str, usize>,
+    /// The events of visits that have yet to be written.
+    marks: HashMap<VisitId, Marks>,
+    outcomes: HashMap<VisitId, Vec<Outcome>>,
+    pools: HashMap<PoolKey, Pool>,
+    pub clicks: u64,
+}
+
+struct Outcome {
+    module: ModuleKey,
+    slot: u8,
+    column: usize,
+    value: f64,
+}
+
+impl<'a> Rows<'a> {
+    pub fn new(state: &'a State, survey: &'a Survey) -> Rows<'a> {
+        Rows {
+            state,
+            survey,
+            gaps: state.catalog().modules().map(|(key, _)| (key, state.gaps(key))).collect(),
+            outcome_columns: survey.outcomes.iter().map(String::as_str).zip(0..).collect(),
+            marks: HashMap::default(),
+            outcomes: HashMap::default(),
+            pools: HashMap::default(),
+            clicks: 0,
+        }
+    }
+
+    /// Every event of a visit must come here before the visit comes to [`Rows::write`].
+    pub fn add_event(&mut self, event: &Event) {
+        self.marks.entry(event.visit).or_default().recall(event);
+        if let Action::Outcome { module, spot, name, value } = &event.action
+            && let Some(&column) = self.outcome_columns.get(name.as_str())
+        {
+            self.outcomes.entry(event.visit).or_default().push(Outcome {
+                module: *module,
+                slot: spot.slot,
+                column,
+                value: *value,
+            });
+        }
+    }
+
+    pub fn begin_segment(&mut self) {
+        self.pools.clear();
+    }
+
+    pub fn write(&mut self, record: Record, table: &mut ImpressionWriter) -> masthead_tables::Result<()> {
+        match record {
+            Record::Visit(visit) => return self.write_visit(&visit, table),
+            Record::Pool(pool) => drop(self.pools.insert(pool.key, Pool::new(&pool.items))),
+            Record::Event(_) | Record::Control(..) => {}
+        }
+        Ok(())
+    }
+
+    fn write_visit(&mut self, visit: &Visit, table: &mut ImpressionWriter) -> masthead_tables::Result<()> {
+        let marks = self.marks.remove(&visit.id).unwrap_or_default();
+        let outcomes = self.outcomes.remove(&visit.id).unwrap_or_default();
+        // The letters keep spreadsheets from taking a hash for a number.
+        let id = format!("v{:08x}-{}", visit.id.run, visit.id.number);
+        let user = visit.user.map(|user| format!("u{:016x}", user.0));
+        for (index, slate) in (0..).zip(&visit.slates) {
+            let pool = self.pool_of(slate);
+            let shared = Impression {
+                visit: Some(&id),
+                user: user.as_deref(),
+                module: self.state.catalog().module(slate.module).map(|module| module.id.as_str()),
+                pool: pool.as_ref(),
+                bucket: self.state.bucket_names().get(&visit.bucket).map(String::as_str),
+                click_other: marks.has(Mark::ClickOther),
+                gap: self
+                    .gaps
+                    .get(&slate.module)
+                    .is_some_and(|gaps| gaps.iter().any(|gap| gap.contains(visit.id.time))),
+                features: Some(&visit.features),
+                ..Impression::new(visit.id.time, "", false)
+            };
+            let shown =
+                (1..).zip(&slate.placements).filter(|(slot, _)| !slate.wait_for_views || marks.show(index, *slot));
+            for (slot, placement) in shown {
+                let mut values = Vec::new();
+                for outcome in outcomes.iter().filter(|outcome| (outcome.module, outcome.slot) == (slate.module, slot))
+                {
+                    values.resize(values.len().max(outcome.column + 1), None);
+                    values[outcome.column] = Some(outcome.value);
+                }
+                let unknown = || format!("unknown-{:016x}", placement.item.0).into();
+                let item = self.survey.item_ids.get(&placement.item).map_or_else(unknown, Cow::from);
+                let click = marks.has(Mark::Click { slate: index, slot });
+                self.clicks += u64::from(click);
+                table.write(&Impression {
+                    slot: slot.into(),
+                    item: &item,
+                    click,
+                    propensity: placement.propensity.map(|propensity| propensity.in_slot),
+                    propensity_given_above: placement.propensity.map(|propensity| propensity.given_above),
+                    propensity_across_buckets: placement.propensity.map(|propensity| propensity.across_buckets),
+                    outcomes: &values,
+                    ..shared
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    fn pool_of(&self, slate: &Slate) -> Option<Pool> {
+        let pool = self.pools.get(&slate.pool?)?;
+        Some(match &slate.eligible {
+            None => pool.clone(),
+            Some(eligible) => Pool::new(eligible.iter().map(|&index| &pool.ids()[usize::from(index)])),
+        })
+    }
+}

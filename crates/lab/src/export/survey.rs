@@ -1,0 +1,87 @@
+//! A first look through the journal, for what a table must know before its first row.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::HashMap;
+use masthead_engine::catalog::Edit;
+use masthead_engine::keys::ItemKey;
+use masthead_engine::record::{Action, Control};
+use masthead_engine::{Record, Time, limits};
+use masthead_store::Archive;
+use masthead_tables::FeatureKind;
+
+/// Names are chosen by callers, so without a bound a careless one could ask for millions of columns.
+const MOST_COLUMNS: usize = limits::FEATURES;
+
+#[derive(Default)]
+pub(super) struct Survey {
+    pub visits: u64,
+    pub features: HashMap<String, FeatureKind>,
+    pub outcomes: BTreeSet<String>,
+    pub too_many_names: bool,
+    /// A visit that was restored from its token names items without any pool.
+    pub item_ids: HashMap<ItemKey, String>,
+    spans: BTreeMap<usize, Spans>,
+}
+
+#[derive(Clone, Copy)]
+struct Spans {
+    latest_visit: Time,
+    earliest_visit_with_an_event: Time,
+}
+
+impl Survey {
+    pub fn add_segment(&mut self, archive: &Archive<'_>, segment: usize) -> Result<(), masthead_store::Error> {
+        let mut spans = Spans { latest_visit: Time(i64::MIN), earliest_visit_with_an_event: Time::MAX };
+        archive.read(segment, |records| {
+            records.into_iter().for_each(|record| self.add(record, &mut spans));
+            Ok::<_, masthead_store::Error>(())
+        })?;
+        self.spans.insert(segment, spans);
+        Ok(())
+    }
+
+    /// The last segment that may hold an event for a visit of `segment`.
+    pub fn reach(&self, segment: usize) -> usize {
+        let latest = self.spans[&segment].latest_visit;
+        let later = self.spans.range(segment..).rfind(|(_, spans)| spans.earliest_visit_with_an_event <= latest);
+        later.map_or(segment, |(index, _)| *index)
+    }
+
+    fn add(&mut self, record: Record, spans: &mut Spans) {
+        match record {
+            Record::Visit(visit) => {
+                self.visits += 1;
+                spans.latest_visit = spans.latest_visit.max(visit.id.time);
+                for (name, value) in visit.features.iter() {
+                    let (kind, room) = (FeatureKind::of(&value), self.features.len() < MOST_COLUMNS);
+                    match self.features.get_mut(name) {
+                        Some(widest) => *widest = kind.max(*widest),
+                        None if room => drop(self.features.insert(name.into(), kind)),
+                        None => self.too_many_names = true,
+                    }
+                }
+            }
+            Record::Event(event) => {
+                spans.earliest_visit_with_an_event = spans.earliest_visit_with_an_event.min(event.visit.time);
+                if let Action::Outcome { name, .. } = event.action {
+                    if self.outcomes.len() < MOST_COLUMNS || self.outcomes.contains(&name) {
+                        self.outcomes.insert(name);
+                    } else {
+                        self.too_many_names = true;
+                    }
+                }
+            }
+            Record::Pool(pool) => pool.items.iter().for_each(|id| self.add_item(id)),
+            Record::Control(_, Control::Items(change)) => match change.edit {
+                Edit::Put(items) | Edit::ReplaceAll(items) => items.iter().for_each(|item| self.add_item(&item.id)),
+                Edit::Remove(id) => self.add_item(&id),
+            },
+            Record::Control(..) => {}
+        }
+    }
+
+    pub fn add_item(&mut self, id: &str) {
+        self.item_ids.entry(ItemKey::of(id)).or_insert_with(|| id.into());
+    }
+}
