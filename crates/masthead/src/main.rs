@@ -25,6 +25,8 @@ struct Arguments {
 enum Command {
     /// Run the server
     Serve(commands::serve::Arguments),
+    /// Write a server's journal as an impression table
+    Export(commands::export::Arguments),
     /// Check a data folder for damage
     Verify(commands::verify::Arguments),
     /// Run policies on simulated traffic
@@ -37,6 +39,7 @@ fn main() -> ExitCode {
     tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false).init();
     let result = match command {
         Command::Serve(arguments) => commands::serve::run(arguments),
+        Command::Export(arguments) => commands::export::run(arguments),
         Command::Verify(arguments) => commands::verify::run(arguments),
         Command::Simulate(arguments) => commands::simulate::run(arguments),
     };
