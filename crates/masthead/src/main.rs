@@ -23,6 +23,8 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Serve a sample front page with simulated readers
+    Demo(commands::demo::Arguments),
     /// Run the server
     Serve(commands::serve::Arguments),
     /// Write a server's journal as an impression table
@@ -38,6 +40,7 @@ fn main() -> ExitCode {
     // A log line that cannot be written, as on a full disk, must not bring its thread down.
     tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false).init();
     let result = match command {
+        Command::Demo(arguments) => commands::demo::run(arguments),
         Command::Serve(arguments) => commands::serve::run(arguments),
         Command::Export(arguments) => commands::export::run(arguments),
         Command::Verify(arguments) => commands::verify::run(arguments),

@@ -6,6 +6,7 @@
 mod access;
 mod alarms;
 mod clock;
+mod demo;
 mod http;
 mod learner;
 mod metrics;
@@ -14,6 +15,7 @@ mod service;
 mod tokens;
 mod user_token;
 
+pub use demo::{Demo, DemoError};
 pub use http::Problem;
 pub use server::{Options, Server, StartError, stop_signal};
 pub use service::{Served, Service};
