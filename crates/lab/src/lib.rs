@@ -1,4 +1,5 @@
 //! Offline work with Masthead: evaluate, simulate and export.
 
+pub mod evaluate;
 pub mod export;
 pub mod simulate;

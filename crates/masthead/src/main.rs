@@ -4,6 +4,8 @@ mod commands;
 mod config_file;
 mod network;
 mod output;
+mod progress;
+mod table_options;
 
 use std::process::ExitCode;
 
@@ -31,6 +33,8 @@ enum Command {
     Export(commands::export::Arguments),
     /// Check a data folder for damage
     Verify(commands::verify::Arguments),
+    /// Estimate what each policy would have got on a log
+    Evaluate(commands::evaluate::Arguments),
     /// Run policies on simulated traffic
     Simulate(commands::simulate::Arguments),
 }
@@ -44,6 +48,7 @@ fn main() -> ExitCode {
         Command::Serve(arguments) => commands::serve::run(arguments),
         Command::Export(arguments) => commands::export::run(arguments),
         Command::Verify(arguments) => commands::verify::run(arguments),
+        Command::Evaluate(arguments) => commands::evaluate::run(arguments),
         Command::Simulate(arguments) => commands::simulate::run(arguments),
     };
     match result {

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use masthead_engine::{Item, Time};
 
 use crate::error::{Result, quoted};
-use crate::names::Layout;
+use crate::names::{Layout, folded};
 use crate::read::{Column, ReadOptions, Row, Table};
 
 const LAYOUT: Layout = Layout {
@@ -66,4 +66,14 @@ pub fn read_items(path: &Path, options: &ReadOptions) -> Result<Vec<Item>> {
 
 fn optional_text(row: &Row<'_>, column: Option<Column>) -> Result<Option<String>> {
     Ok(row.text(column, &mut String::new())?.filter(|_| !row.is_missing(column)).map(String::from))
+}
+
+impl ReadOptions {
+    /// For a command that reads a table and its items: the options of each. `--column id=…` is for the items.
+    pub fn split_for_items(&self) -> (ReadOptions, ReadOptions) {
+        let is_for_items = |(name, _): &(String, String)| LAYOUT.reserved().any(|reserved| reserved == folded(name));
+        let (for_items, others) = self.columns.iter().cloned().partition(is_for_items);
+        let items = ReadOptions { columns: for_items, features: None, ..self.clone() };
+        (ReadOptions { columns: others, ..self.clone() }, items)
+    }
 }

@@ -1,6 +1,7 @@
 //! A file for each command: its arguments, and a `run` that calls the library and prints.
 
 pub mod demo;
+pub mod evaluate;
 pub mod export;
 pub mod serve;
 pub mod simulate;

@@ -22,7 +22,7 @@ fn a_feature_that_gives_the_click_away_is_refused_by_name() {
         |_, click| u8::from(click).to_string(),
         |_, click| if click { "read" } else { "skipped" }.into(),
         |row, click| if click { (noise(row) % 90).to_string() } else { String::new() },
-        |row, click| if click && noise(row) % 4 > 0 { format!("{}.5", noise(row) % 90) } else { "0".into() },
+        |row, click| if click && !noise(row).is_multiple_of(4) { format!("{}.5", noise(row) % 90) } else { "0".into() },
         |row, click| format!("{}.{}", u8::from(click), noise(row)),
         |row, click| if click { String::new() } else { format!("reason{}", noise(row) % 5) },
     ];

@@ -1,0 +1,224 @@
+//! Click rates and lifts from weighted sums, with 95% intervals that hold when clicks are rare.
+
+use serde::Serialize;
+
+/// Users and visits are hashed into this many groups. Groups of independent users are independent too, so their sums
+/// give the clustered variance, to about 1%, in memory that does not grow with the log.
+pub const GROUPS: usize = 1 << 14;
+
+/// The 97.5th percentile of the normal distribution.
+const Z: f64 = 1.959_963_984_540_054;
+
+/// Weighted rows and clicks, by group.
+pub struct Sums {
+    groups: Vec<Group>,
+    squared_weights: f64,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Group {
+    rows: f64,
+    clicks: f64,
+}
+
+impl Default for Sums {
+    fn default() -> Sums {
+        Sums { groups: vec![Group::default(); GROUPS], squared_weights: 0.0 }
+    }
+}
+
+impl Sums {
+    #[inline]
+    pub fn add(&mut self, group: u16, weight: f64, click: bool) {
+        let group = &mut self.groups[usize::from(group)];
+        group.rows += weight;
+        group.clicks += if click { weight } else { 0.0 };
+        self.squared_weights += weight * weight;
+    }
+
+    fn rows(&self) -> f64 {
+        self.groups.iter().map(|group| group.rows).sum()
+    }
+
+    /// Kish's count of equally weighted rows that would be as informative.
+    fn effective_rows(&self) -> f64 {
+        if self.squared_weights > 0.0 { self.rows().powi(2) / self.squared_weights } else { 0.0 }
+    }
+
+    /// The mean weight of the `logged` rows, and its standard error.
+    pub fn mean_weight(&self, logged: &Sums) -> (f64, f64) {
+        let mean = self.rows() / logged.rows();
+        let squares =
+            self.groups.iter().zip(&logged.groups).map(|(own, logged)| (own.rows - mean * logged.rows).powi(2));
+        (mean, squares.sum::<f64>().sqrt() / logged.rows())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Estimate {
+    /// Clicks per row. There is none if no row has any weight.
+    pub ctr: Option<f64>,
+    pub low: f64,
+    pub high: f64,
+    pub effective_rows: f64,
+}
+
+/// A relative gain: 0.25 is a quarter more clicks. There is none over a baseline without clicks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Lift {
+    pub lift: Option<f64>,
+    pub lift_low: Option<f64>,
+    pub lift_high: Option<f64>,
+}
+
+/// The clicks of one set of sums over the rows of another, which every estimator is.
+pub struct Ratio<'a> {
+    pub clicks: &'a Sums,
+    pub rows: &'a Sums,
+}
+
+impl<'a> Ratio<'a> {
+    pub fn of(sums: &'a Sums) -> Ratio<'a> {
+        Ratio { clicks: sums, rows: sums }
+    }
+
+    fn value(&self) -> f64 {
+        self.clicks.groups.iter().map(|group| group.clicks).sum::<f64>() / self.rows.rows()
+    }
+
+    /// How far each group moves the ratio, to first order.
+    fn influences(&self) -> impl Iterator<Item = f64> {
+        let (value, total) = (self.value(), self.rows.rows());
+        let groups = self.clicks.groups.iter().zip(&self.rows.groups);
+        groups.map(move |(above, below)| (above.clicks - value * below.rows) / total)
+    }
+
+    fn covariance(&self, other: &Ratio<'_>) -> f64 {
+        self.influences().zip(other.influences()).map(|(own, other)| own * other).sum()
+    }
+
+    /// A gamma interval for a weighted count (Fay and Feuer, 1997). The upper end allows for one more click, on a row
+    /// of the weight that a click would be expected to have, so it stays honest when heavy rows happen to have none.
+    pub fn estimate(&self) -> Estimate {
+        let effective_rows = self.clicks.effective_rows();
+        if effective_rows == 0.0 {
+            return Estimate { ctr: None, low: 0.0, high: 1.0, effective_rows };
+        }
+        let (ctr, variance) = (self.value(), self.covariance(self));
+        let one_click = self.clicks.squared_weights / self.clicks.rows() / self.rows.rows();
+        let around = |rate: f64| {
+            [gamma_quantile(rate, variance, -Z), gamma_quantile(rate + one_click, variance + one_click.powi(2), Z)]
+        };
+        let [low, high] = if (0.5..=1.0).contains(&ctr) {
+            // Here it is the rows without a click that are rare.
+            let [low, high] = around(1.0 - ctr);
+            [1.0 - high, 1.0 - low]
+        } else {
+            around(ctr)
+        };
+        Estimate { ctr: Some(ctr), low: low.clamp(0.0, ctr), high: high.min(1.0).max(ctr), effective_rows }
+    }
+
+    /// Fieller's interval for a ratio, with each variance recovered from the nearer end of that rate's own interval
+    /// (MOVER). The two rates come from the same rows, and their correlation narrows it.
+    pub fn lift_over(&self, baseline: &Ratio<'_>) -> Lift {
+        let (own, base) = (self.estimate(), baseline.estimate());
+        let Some((top, bottom)) = own.ctr.zip(base.ctr.filter(|ctr| *ctr > 0.0)) else { return Lift::default() };
+        if self.weighs_rows_as(baseline) {
+            return Lift { lift: Some(0.0), lift_low: Some(0.0), lift_high: Some(0.0) };
+        }
+        let spread = (self.covariance(self) * baseline.covariance(baseline)).sqrt();
+        let correlation = if spread > 0.0 { self.covariance(baseline) / spread } else { 0.0 };
+        // The least ratio r with (top - r bottom)² = down² + r² up² - 2 r correlation down up.
+        let least = |top: f64, down: f64, bottom: f64, up: f64| {
+            let (a, b, c) =
+                (bottom.powi(2) - up.powi(2), top * bottom - correlation * down * up, top.powi(2) - down.powi(2));
+            if c > 0.0 { c / (b + (b * b - a * c).max(0.0).sqrt()) } else { 0.0 }
+        };
+        let low = least(top, top - own.low, bottom, base.high - bottom);
+        let high = 1.0 / least(bottom, bottom - base.low, top, own.high - top);
+        Lift {
+            lift: Some(top / bottom - 1.0),
+            lift_low: Some(low - 1.0),
+            lift_high: Some(high - 1.0).filter(|high| high.is_finite()),
+        }
+    }
+
+    /// Up to rounding, as when the policy is the one that served the log.
+    fn weighs_rows_as(&self, other: &Ratio<'_>) -> bool {
+        let close = |a: f64, b: f64| (a - b).abs() <= 1e-9 * a.max(b);
+        let mut groups = self.clicks.groups.iter().zip(&other.clicks.groups);
+        groups.all(|(own, other)| close(own.rows, other.rows) && close(own.clicks, other.clicks))
+    }
+}
+
+/// The quantile at `z` standard normal deviations, by Wilson and Hilferty's cube.
+fn gamma_quantile(mean: f64, variance: f64, z: f64) -> f64 {
+    if mean == 0.0 {
+        return 0.0;
+    }
+    // Below a shape of 1 the approximation fails, and a count with any click at all has about that much.
+    let spread = (variance / (9.0 * mean * mean)).min(1.0 / 9.0);
+    mean * (1.0 - spread + z * spread.sqrt()).max(0.0).powi(3)
+}
+
+#[cfg(test)]
+mod tests {
+    use masthead_engine::rank::seeded;
+    use rand::RngExt;
+
+    use super::*;
+
+    fn sums(rows: u16, clicks: u16) -> Sums {
+        let mut sums = Sums::default();
+        (0..rows).for_each(|row| sums.add(row, 1.0, row < clicks));
+        sums
+    }
+
+    #[test]
+    fn with_equal_weights_the_interval_is_the_exact_poisson_one() {
+        // Halves of chi-squared quantiles.
+        for (clicks, low, high) in [(0, 0.0, 3.689), (5, 1.623, 11.668), (40, 28.577, 54.469)] {
+            let estimate = Ratio::of(&sums(10_000, clicks)).estimate();
+            assert!((estimate.low * 1e4 - low).abs() < 0.03, "{estimate:?}");
+            assert!((estimate.high * 1e4 - high).abs() < 0.04, "{estimate:?}");
+        }
+        let all_clicked = Ratio::of(&sums(1_000, 1_000)).estimate();
+        assert!((all_clicked.low - 0.9963).abs() < 1e-4 && all_clicked.high == 1.0, "{all_clicked:?}");
+    }
+
+    #[test]
+    fn no_clicks_give_a_bounded_loss_and_no_lift_over_them() {
+        let (none, some) = (sums(1_000, 0), sums(10_000, 200));
+        let lift = Ratio::of(&none).lift_over(&Ratio::of(&some));
+        assert_eq!((lift.lift, lift.lift_low), (Some(-1.0), Some(-1.0)));
+        assert!((lift.lift_high.unwrap() + 0.815).abs() < 0.005, "{lift:?}");
+        assert_eq!(Ratio::of(&some).lift_over(&Ratio::of(&none)), Lift::default());
+    }
+
+    #[test]
+    fn intervals_cover_the_truth_with_uneven_weights_and_clicks_that_come_together() {
+        // The log shows the better item a tenth of the time, and the policy half. A user sees it in 3 like rows.
+        let (truth, logged_truth) = (0.5 * 0.04 + 0.5 * 0.01, 0.1 * 0.04 + 0.9 * 0.01);
+        let mut rng = seeded(1, []);
+        let (mut rates_covered, mut lifts_covered) = (0, 0);
+        for _ in 0..400 {
+            let (mut weighted, mut logged) = (Sums::default(), Sums::default());
+            for user in 0..8_000 {
+                let (weight, rate) = if rng.random_bool(0.1) { (5.0, 0.04) } else { (5.0 / 9.0, 0.01) };
+                let click = rng.random_bool(rate);
+                for _ in 0..3 {
+                    weighted.add(user, weight, click);
+                    logged.add(user, 1.0, click);
+                }
+            }
+            let (estimate, lift) =
+                (Ratio::of(&weighted).estimate(), Ratio::of(&weighted).lift_over(&Ratio::of(&logged)));
+            rates_covered += usize::from((estimate.low..estimate.high).contains(&truth));
+            let lifts = lift.lift_low.unwrap()..lift.lift_high.unwrap();
+            lifts_covered += usize::from(lifts.contains(&(truth / logged_truth - 1.0)));
+        }
+        assert!((370..=394).contains(&rates_covered), "{rates_covered}");
+        assert!((370..=394).contains(&lifts_covered), "{lifts_covered}");
+    }
+}

@@ -1,0 +1,82 @@
+//! `masthead evaluate`
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use masthead_lab::evaluate::{Estimator, Evaluation, PolicyResult, Settings, Stage, evaluate};
+
+use crate::config_file::ConfigFile;
+use crate::output::{print, print_json, print_table};
+use crate::progress::Bar;
+use crate::table_options::TableOptions;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// An impression table: CSV, TSV, Parquet or JSON Lines, as a file or a folder of parts
+    log: PathBuf,
+    /// An items table, for when each item was live and for the editors' order
+    #[arg(long, value_name = "FILE")]
+    items: Option<PathBuf>,
+    /// A policy to evaluate; repeat it for more [default: the config's or auto, random, and editorial if known]
+    #[arg(long = "policy", value_name = "NAME", value_delimiter = ',')]
+    policies: Vec<String>,
+    /// replay, ips or snips; repeat it for more [default: all that the log allows]
+    #[arg(long = "estimator", value_name = "NAME", value_delimiter = ',')]
+    estimators: Vec<Estimator>,
+    /// The policy that lifts are measured over [default: logged, the one that served the log]
+    #[arg(long, value_name = "NAME")]
+    baseline: Option<String>,
+    /// Use only this module's rows
+    #[arg(long, value_name = "ID")]
+    module: Option<String>,
+    #[command(flatten)]
+    config: ConfigFile,
+    /// Picks the policies' random draws
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    seed: u64,
+    /// Print one JSON document
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    tables: TableOptions,
+}
+
+pub fn run(arguments: Arguments) -> Result<()> {
+    let Arguments { log, items, policies, estimators, baseline, module, config, seed, json, tables } = arguments;
+    let (config, tables) = (config.load()?, tables.into());
+    let settings = Settings { policies, estimators, baseline, items, module, config, tables, seed };
+    let (reading, replaying) = (Bar::of_bytes("Reading"), Bar::of_steps("Replaying"));
+    let evaluation = evaluate(&log, &settings, &|stage, done, total| match stage {
+        Stage::Reading => reading.set(done, total),
+        Stage::Replaying => replaying.set(done, total),
+    })?;
+    evaluation.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+    if json { print_json(&evaluation) } else { print_text(&evaluation) }
+}
+
+fn print_text(Evaluation { rows, clicks, logged, baseline, results, .. }: &Evaluation) -> Result<()> {
+    let (ctr, low, high) = (rate(logged.ctr), rate(Some(logged.low)), rate(Some(logged.high)));
+    print(format_args!("{rows} rows, {clicks} clicks: the logged policy got {ctr} ({low} to {high})\n"))?;
+    let lift_over = format!("lift over {baseline}");
+    let header = ["policy", "estimator", "clicks a row", "95% interval", &lift_over, "95% interval", "effective rows"];
+    let row = |PolicyResult { policy, estimator, estimate, lift }: &PolicyResult| {
+        vec![
+            policy.clone(),
+            estimator.to_string(),
+            rate(estimate.ctr),
+            format!("{} to {}", rate(Some(estimate.low)), rate(Some(estimate.high))),
+            gain(lift.lift),
+            lift.lift.map_or("-".into(), |_| format!("{} to {}", gain(lift.lift_low), gain(lift.lift_high))),
+            format!("{:.1}", estimate.effective_rows),
+        ]
+    };
+    print_table(&header, 2, results.iter().map(row))
+}
+
+fn rate(rate: Option<f64>) -> String {
+    rate.map_or("-".into(), |rate| format!("{:.4}%", 100.0 * rate))
+}
+
+fn gain(lift: Option<f64>) -> String {
+    lift.map_or("-".into(), |lift| format!("{:+.1}%", 100.0 * lift))
+}
