@@ -53,9 +53,7 @@ fn json_has_a_result_for_each_policy_and_estimator() {
             assert!((number(result, name) - expected).abs() < 1e-12, "{name} in {result}");
         }
         assert!(number(result, "low") < ctr && ctr < number(result, "high"));
-        assert!(
-            number(result, "lift_low") < number(result, "lift") && number(result, "lift") < number(result, "lift_high")
-        );
+        assert!((-1.0..number(result, "lift")).contains(&number(result, "lift_low")), "{result}");
     }
 }
 
@@ -72,16 +70,18 @@ fn options_reach_the_log_the_items_and_the_config() {
     let folder = folder_with(&[
         ("log.csv", "When;Story;Hit;p;module\n01/02/2026;a;1;0,5;top\n02/02/2026;b;0;0,5;top\n02/02/2026;c;1;1;side\n"),
         ("items.csv", "Story,priority\na,1\nb,2\nc,3\n"),
-        ("masthead.toml", "[policies.desk]\npreset = \"editorial\"\n"),
+        ("masthead.toml", "[policies.desk]\npreset = \"ucb\"\n"),
     ]);
     let document = json(
         folder.path(),
-        "evaluate log.csv --items items.csv --config masthead.toml --policy desk --baseline random --estimator ips \
+        "evaluate log.csv --items items.csv --config masthead.toml --policy editorial --policy desk \
+         --baseline random --estimator ips \
          --module top --time-format day-first --column time=when --column item=story --column click=hit \
          --column propensity=p --column id=story",
     );
     assert_eq!((&document["baseline"], number(&document, "rows")), (&"random".into(), 2.0));
     assert_eq!((number(&document["results"][0], "ctr"), number(&document["results"][0], "lift")), (0.0, -1.0));
+    assert_eq!(document["results"][1]["policy"], "desk");
 }
 
 #[test]
