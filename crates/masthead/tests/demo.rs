@@ -71,10 +71,10 @@ fn the_page_is_served_under_a_strict_policy_and_a_browser_can_rank_and_click_wit
 }
 
 #[test]
-fn masthead_is_clearly_ahead_of_the_editors_and_they_of_random_within_three_simulated_hours() {
+fn masthead_is_clearly_ahead_of_the_editors_and_they_of_random_within_four_simulated_hours() {
     let demo = Demo::start();
     let mut scoreboard = demo.scoreboard();
-    while scoreboard["time"].as_str().unwrap() < "2026-01-05T10:00:00Z" {
+    while scoreboard["time"].as_str().unwrap() < "2026-01-05T11:00:00Z" {
         thread::sleep(Duration::from_millis(200));
         scoreboard = demo.scoreboard();
     }

@@ -101,6 +101,20 @@ fn a_random_log_is_uniform() {
 }
 
 #[test]
+fn evaluate_recovers_the_editors_true_click_rate_from_a_random_log() {
+    let folder = tempdir().unwrap();
+    // With so many users nobody tires of a story, which no estimate from another policy's log could foresee.
+    let world = "--days 2 --pool 8 --users 10000000 --click-rate 0.05";
+    let simulated =
+        results(folder.path(), &format!("simulate {world} --policy random --out log.parquet --items-out items.csv"));
+    let [random, editorial] = [0, 1].map(|at| number(&simulated[at], "expected_ctr"));
+    let estimate =
+        &results(folder.path(), "evaluate log.parquet --items items.csv --policy editorial --estimator snips")[0];
+    let interval = number(estimate, "low")..number(estimate, "high");
+    assert!(interval.contains(&editorial) && !interval.contains(&random), "{estimate} against {editorial}");
+}
+
+#[test]
 fn the_configs_policy_is_the_default_and_its_other_buckets_count_against_it() {
     let folder = tempdir().unwrap();
     let lift = |random_share: f64| {

@@ -6,6 +6,7 @@ mod play;
 mod world;
 
 use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 pub use delayed::Delayed;
 use log::Log;
@@ -81,11 +82,6 @@ impl Simulation {
         Ok(Simulation { world, days, seed, deployments })
     }
 
-    /// The visits of all policies together.
-    pub fn work(&self) -> u64 {
-        self.visits() * self.deployments.len() as u64
-    }
-
     /// Every item that the visits can meet, in order of publication.
     pub fn items(&self) -> impl Iterator<Item = Item> + use<> {
         let (mut world, visits, days) = (self.world.clone(), self.visits(), self.days);
@@ -93,13 +89,20 @@ impl Simulation {
         last_visits.flat_map(move |visit| world.publish(world.arrival(visit).time)).map(|story| story.item)
     }
 
-    /// Runs the policies in parallel, and writes the first one's traffic to `log`. `progress` is told of visits done.
-    pub fn run(&self, log: Option<&Path>, progress: impl Fn(u64) + Sync) -> masthead_tables::Result<Vec<PolicyResult>> {
+    /// Runs the policies in parallel, and writes the first one's traffic to `log`.
+    ///
+    /// `progress` is told how many visits are done, and of how many, over all policies.
+    pub fn run(
+        &self,
+        log: Option<&Path>,
+        progress: impl Fn(u64, u64) + Sync,
+    ) -> masthead_tables::Result<Vec<PolicyResult>> {
         let mut logs: Vec<Option<Log>> = self.deployments.iter().map(|_| None).collect();
         logs[0] = log.map(|path| Log::create(path, &self.deployments[0])).transpose()?;
+        let (done, total) = (AtomicU64::new(0), self.visits() * self.deployments.len() as u64);
+        let progress = |visits| progress(done.fetch_add(visits, Relaxed) + visits, total);
         let runs = self.deployments.par_iter().zip(logs).with_max_len(1);
-        let totals: Vec<_> =
-            runs.map(|(config, log)| self.run_one(config, log, &progress)).collect::<Result<_, _>>()?;
+        let totals: Vec<_> = runs.map(|(config, log)| self.run_one(config, log, progress)).collect::<Result<_, _>>()?;
 
         let named = || self.deployments.iter().map(policy_of).zip(&totals);
         let [editorial, random] = BASELINES

@@ -3,7 +3,6 @@
 use std::path::{self, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
-use indicatif::{ProgressBar, ProgressFinish};
 use masthead_engine::Span;
 use masthead_lab::simulate::{PolicyResult, Settings, Simulation, Story};
 use masthead_tables::ItemWriter;
@@ -11,6 +10,7 @@ use serde::Serialize;
 
 use crate::config_file::ConfigFile;
 use crate::output::{print, print_json, print_table};
+use crate::progress::Bar;
 
 const WORLD: &str = "The simulated site";
 
@@ -92,8 +92,8 @@ pub fn run(arguments: Arguments) -> Result<()> {
     if let Some(items) = &mut items {
         simulation.items().try_for_each(|item| items.write(&item))?;
     }
-    let bar = ProgressBar::new(simulation.work()).with_finish(ProgressFinish::AndClear);
-    let results = simulation.run(out.as_deref(), |visits| bar.inc(visits))?;
+    let bar = Bar::of_steps("Simulating");
+    let results = simulation.run(out.as_deref(), |done, total| bar.set(done, total))?;
     drop(bar);
     let items = items.map(ItemWriter::finish).transpose()?;
 

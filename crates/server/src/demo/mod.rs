@@ -69,8 +69,7 @@ impl Demo {
             seed: Some(seed),
             admin_key: None,
         })?;
-        let mut readers = Readers::new(server.service().clone(), seed);
-        readers.step().await?;
+        let readers = Readers::start(server.service().clone(), seed).await?;
         let scoreboard = watch::Sender::new(Scoreboard::new(server.service()).await);
         Ok(Demo { server, readers, scoreboard, folder })
     }

@@ -26,34 +26,34 @@ pub(super) struct Readers {
 }
 
 impl Readers {
-    pub fn new(service: Arc<Service>, seed: u64) -> Readers {
+    /// Sets the clock, and publishes the first stories.
+    pub async fn start(service: Arc<Service>, seed: u64) -> Result<Readers, DemoError> {
         let world = World::new(SETTINGS, seed).expect("the demo's world is valid");
         let now = World::START + OPENING;
         let next_visit = (0..).step_by(100).find(|&visit| world.arrival(visit).time >= now).expect("time moves on");
-        Readers { service, world, now, next_visit, clicks: Delayed::default() }
+        let mut readers = Readers { service, world, now, next_visit, clicks: Delayed::default() };
+        readers.move_to(now).await?;
+        Ok(readers)
     }
 
-    /// Moves the clock on, and brings the site all the stories, clicks and visits of the time that passed.
+    /// Brings the site a step's visits and clicks, and then moves the clock, so that the report has all of both.
     pub async fn step(&mut self) -> Result<(), DemoError> {
-        self.now = self.now + STEP;
-        self.service.set_clock(self.now).await.map_err(DemoError::Refused)?;
-        self.publish().await?;
-        let clicks: Vec<_> = std::iter::from_fn(|| self.clicks.take(self.now)).map(|(_, click)| click).collect();
-        if !clicks.is_empty() {
-            self.service.events(clicks).await?;
-        }
-        loop {
-            let mut arrival = self.world.arrival(self.next_visit);
-            if arrival.time > self.now {
-                return Ok(());
-            }
+        let next = self.now + STEP;
+        while let Some(mut arrival) = Some(self.world.arrival(self.next_visit)).filter(|arrival| arrival.time < next) {
             arrival.time = self.now;
             self.visit(&arrival);
             self.next_visit += 1;
         }
+        let clicks: Vec<_> = std::iter::from_fn(|| self.clicks.take(next)).map(|(_, click)| click).collect();
+        if !clicks.is_empty() {
+            self.service.events(clicks).await?;
+        }
+        self.move_to(next).await
     }
 
-    async fn publish(&mut self) -> Result<(), DemoError> {
+    async fn move_to(&mut self, time: Time) -> Result<(), DemoError> {
+        self.now = time;
+        self.service.set_clock(time).await.map_err(DemoError::Refused)?;
         let patch = |item| ItemPatch::deserialize(json!(item)).expect("an item is a valid upload");
         let items: Vec<_> = self.world.publish(self.now).into_iter().map(|story| patch(story.item)).collect();
         if items.is_empty() {
