@@ -2,6 +2,7 @@
 
 use std::hash::Hash;
 use std::path::Path;
+use std::sync::Mutex;
 
 use foldhash::HashMap;
 use masthead_engine::Time;
@@ -57,17 +58,21 @@ impl<K, V> Default for Numbered<K, V> {
 
 impl<K: Hash + Eq, V> Numbered<K, V> {
     fn number(&mut self, key: K, value: impl FnOnce() -> V) -> u32 {
-        *self.numbers.entry(key).or_insert_with(|| {
+        self.numbers.get(&key).copied().unwrap_or_else(|| {
+            let number = self.values.len() as u32;
+            self.numbers.insert(key, number);
             self.values.push(value());
-            self.values.len() as u32 - 1
+            number
         })
     }
 }
 
 impl Numbered<u64, String> {
+    #[inline]
     fn name(&mut self, name: &str) -> u32 {
         match self.values.first() {
-            Some(first) if first == name => 0,
+            // Comparing empty strings calls memcmp on a dangling pointer, which stalls processors with AVX-512.
+            Some(first) if first.len() == name.len() && (name.is_empty() || first == name) => 0,
             _ => self.number(xxh3_64(name.as_bytes()), || name.into()),
         }
     }
@@ -104,7 +109,15 @@ impl Log {
         let columns = reader.columns();
         let mut log = Log { is_open_bandit: reader.is_open_bandit(), ..Log::default() };
         let add = |chunk: &mut Log, row: &Impression<'_>| chunk.add(row, module, columns.propensity_across_buckets);
-        reader.fold(progress, Log::default, add, |chunk| log.append(chunk))?;
+        let share_read = Mutex::new(1.0);
+        let report = |done, total| {
+            *share_read.lock().expect("nothing panics under this lock") = done as f64 / total as f64;
+            progress(done, total);
+        };
+        reader.fold(&report, Log::default, add, |chunk| {
+            log.make_room(chunk.rows.len(), *share_read.lock().expect("nothing panics under this lock"));
+            log.append(chunk);
+        })?;
 
         if let Some(cause) = log.fault(module, columns.module) {
             return Err(Error::new(path, cause));
@@ -141,13 +154,14 @@ impl Log {
     /// By time, with ties in an order that owes nothing to the file's. Rows without a user or visit get a group.
     pub fn sort(&mut self) {
         let (listings, module_keys) = (&self.listings.values, self.module_keys());
+        let rest = |row: &Row| {
+            let Listing { module, key, .. } = listings[row.listing as usize];
+            let numbers = [row.propensity_in_bucket, row.weight].map(f32::to_bits);
+            (module_keys[module as usize], key, row.click, row.propensity.to_bits(), numbers)
+        };
         self.rows.par_sort_unstable_by_key(|row| row.time);
         self.rows.par_chunk_by_mut(|a, b| a.time == b.time).for_each(|tied| {
-            tied.sort_unstable_by_key(|row| {
-                let Listing { module, key, .. } = listings[row.listing as usize];
-                let numbers = (row.propensity.to_bits(), row.weight.to_bits());
-                (row.group, row.slot, module_keys[module as usize], key, row.click, numbers)
-            });
+            tied.sort_unstable_by(|a, b| (a.group, a.slot).cmp(&(b.group, b.slot)).then_with(|| rest(a).cmp(&rest(b))));
         });
         let mut used = vec![false; GROUPS];
         let named = self.rows.iter().filter(|row| row.group != NO_GROUP);
@@ -222,6 +236,15 @@ impl Log {
     fn number_members(&mut self, members: Vec<u32>) -> u32 {
         let bytes: Vec<_> = members.iter().flat_map(|member| member.to_le_bytes()).collect();
         self.pools.number(xxh3_64(&bytes), || members)
+    }
+
+    /// Reserves for the whole log at once. Room that goes unused costs nothing, while doubling copies every row.
+    fn make_room(&mut self, rows: usize, share_read: f64) {
+        if self.rows.len() + rows > self.rows.capacity() {
+            let to_come = (self.rows.len() as f64 * (1.25 / share_read - 1.0)) as usize;
+            // If the guess is too large to be granted, the rows grow as usual.
+            let _ = self.rows.try_reserve(to_come);
+        }
     }
 
     fn append(&mut self, chunk: Log) {

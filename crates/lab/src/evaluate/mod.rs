@@ -242,7 +242,8 @@ fn doubts(
             _ => format!("learnt from all {learnt} uniformly random rows, as if they were the site's random bucket"),
         }),
         Policy::Learning(_) if 2 * learnt < rows => doubts.push(format!(
-            "learnt only from the {learnt} of {rows} rows that replay kept, so it would learn faster when live"
+            "learnt only from the {learnt} of {rows} rows that replay kept, and least about the items that the log \
+             seldom shows. Live it would learn faster, so these figures likely understate it"
         )),
         _ => {}
     }

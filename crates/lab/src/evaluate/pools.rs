@@ -185,7 +185,7 @@ fn guess_spans(log: &Log, seen: &[Option<Seen>], whole_log: [Time; 2]) -> Vec<[T
                 *waits.select_nth_unstable_by(shown.len() / 2, f64::total_cmp).1
             } else {
                 let between: usize = shown.iter().map(|(_, seen)| rows_of(*seen)).map(|[from, to]| to - from - 1).sum();
-                between.max(1) as f64 / (times.len() - shown.len()) as f64
+                between.max(1) as f64 / times.len().saturating_sub(shown.len()) as f64
             }
         });
         let longest_run = (2.0 * shown.len() as f64 / FALSE_EDGE).ln();

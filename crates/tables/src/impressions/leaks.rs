@@ -12,7 +12,7 @@ use foldhash::{HashMap, HashSet};
 use crate::error::{Error, Result};
 use crate::read::{Column, Row, Table};
 
-/// Reading stops once this many rows with a click, and as many without, have been seen.
+/// The search for suspects stops once this many rows with a click, and as many without, have been seen.
 const ENOUGH_ROWS: usize = 200;
 const SAMPLE_LIMIT: usize = 2_048;
 const LEAST_PRECISION: f64 = 0.98;
@@ -22,34 +22,46 @@ const FALSE_ALARM: f64 = 1e-4;
 
 pub(super) fn check(table: &Table, click: Option<Column>) -> Result<()> {
     let features = table.feature_names()?;
-    if features.is_empty() {
+    let suspects = leaking(table, click, &features, features.len(), ENOUGH_ROWS)?;
+    // The start of a sorted log can mislead, so only the whole log convicts.
+    let guilty = leaking(table, click, &suspects, features.len(), usize::MAX)?;
+    if guilty.is_empty() {
         return Ok(());
     }
-    let columns: Vec<_> = features.iter().map(|(column, _)| *column).collect();
+    let names: Vec<_> = guilty.iter().map(|(_, name)| *name).collect();
+    let cause = "this gives the click away, so it cannot be a user feature; \
+                 remove it, start its name with outcome_, or pick the features with --features";
+    Err(Error::new(table.path(), cause).in_column(&names.join(" and column ")))
+}
+
+/// Those of `features` that leak in the rows up to where `enough` have a click and as many have none.
+fn leaking<'t>(
+    table: &Table,
+    click: Option<Column>,
+    features: &[(Column, &'t str)],
+    features_tried: usize,
+    enough: usize,
+) -> Result<Vec<(Column, &'t str)>> {
+    if features.is_empty() {
+        return Ok(Vec::new());
+    }
+    let columns = || features.iter().map(|(column, _)| *column);
     let mut samples = [Sample::default(), Sample::default()];
-    table.for_each(&columns.iter().copied().chain(click).collect::<Vec<_>>(), |row| {
+    table.for_each(&columns().chain(click).collect::<Vec<_>>(), |row| {
         // Reading proper reports a bad click, in its turn among the other mistakes.
         let Ok(Some(clicked)) = row.flag(click) else { return Ok(ControlFlow::Break(())) };
-        samples[usize::from(clicked)].offer(|| columns.iter().map(|column| Mark::of(row, *column)).collect());
-        let enough = samples.iter().all(|sample| sample.seen >= ENOUGH_ROWS);
-        Ok(if enough { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        samples[usize::from(clicked)].offer(|| columns().map(|column| Mark::of(row, column)).collect());
+        let is_enough = samples.iter().all(|sample| sample.seen >= enough);
+        Ok(if is_enough { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
     })?;
 
     let [unclicked, clicked] = &samples;
-    let leaks = |index: usize| {
-        let rules = rules(&clicked.column(index), &unclicked.column(index));
-        let tests = (features.len() * rules.len()) as f64;
-        rules
-            .iter()
-            .any(|rule| rule.is_sharp(clicked, unclicked) && rule.chance(clicked, unclicked) * tests < FALSE_ALARM)
+    let leaks = |index: &usize| {
+        let rules = rules(&clicked.column(*index), &unclicked.column(*index));
+        let bar = FALSE_ALARM / (features_tried * rules.len()) as f64;
+        rules.iter().any(|rule| rule.is_sharp(clicked, unclicked) && rule.chance(clicked, unclicked) < bar)
     };
-    let leaking: Vec<_> = (0..features.len()).filter(|index| leaks(*index)).map(|index| features[index].1).collect();
-    if leaking.is_empty() {
-        return Ok(());
-    }
-    let cause = "this gives the click away, so it cannot be a user feature; \
-                 remove it, start its name with outcome_, or pick the features with --features";
-    Err(Error::new(table.path(), cause).in_column(&leaking.join(" and column ")))
+    Ok((0..features.len()).filter(leaks).map(|index| features[index]).collect())
 }
 
 /// As much of a cell as the rules need.

@@ -183,7 +183,7 @@ fn slot(row: &Row<'_>, column: Option<Column>) -> Result<u16> {
     Err(row.error(column, format_args!("{number} is not a slot: slots are counted from 1, up to {}", limits::SLOTS)))
 }
 
-#[inline]
+#[inline(always)]
 fn propensity(row: &Row<'_>, column: Option<Column>) -> Result<Option<f64>> {
     /// A sum of chances may pass 1 by rounding, also in single precision.
     const ROUNDING: f64 = 1e-6;
@@ -195,7 +195,7 @@ fn propensity(row: &Row<'_>, column: Option<Column>) -> Result<Option<f64>> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn weight(row: &Row<'_>, column: Option<Column>) -> Result<f64> {
     match row.number(column)? {
         Some(weight) if weight < 0.0 => Err(row.error(column, format_args!("the weight {weight} is negative"))),

@@ -112,18 +112,21 @@ impl Dialect {
             let start = fields.position;
             let refuse = |cause: &str| Error::new(&rows.part.path, cause).at(block.place(start));
             let mut overflows = false;
-            let count = fields.next_row(|index, field| match rows.targets.get(index) {
-                Some(Some(column)) => cells[column.0] = Cell::Untyped(field),
-                Some(None) => {}
-                None => overflows |= !field.trim().is_empty(),
-            });
+            let count = fields.next_row(
+                #[inline(always)]
+                |index, field| match rows.targets.get(index) {
+                    Some(Some(column)) => cells[column.0].set(Cell::Untyped(field)),
+                    Some(None) => {}
+                    None => overflows |= !field.trim().is_empty(),
+                },
+            );
             let count = count.map_err(refuse)?;
             let is_filler = |byte: u8| byte == self.delimiter || byte == b'"' || byte.is_ascii_whitespace();
             if text[start..fields.position].bytes().all(is_filler) {
                 continue;
             }
             if count < self.width || overflows {
-                return Err(refuse(&format!("the row has {count} fields, and the header has {}", self.width)));
+                return Err(refuse(&format!("the header has {} fields, and this row has {count}", self.width)));
             }
             if visit(&rows.row(&cells, Origin::Text(block, start)))?.is_break() {
                 return Ok(ControlFlow::Break(()));
@@ -161,13 +164,15 @@ impl<'a> Fields<'a> {
         loop {
             let start = self.position;
             let first = start + bytes[start..].iter().take_while(|byte| **byte == b' ').count();
-            let (field, end) = if bytes.get(first) == Some(&b'"') {
-                self.quoted_field(first)?
+            let end;
+            if bytes.get(first) == Some(&b'"') {
+                let field;
+                (field, end) = self.quoted_field(first)?;
+                accept(count, field);
             } else {
-                let end = self.field_end(start);
-                (Cow::Borrowed(&self.text[start..end]), end)
-            };
-            accept(count, field);
+                end = self.field_end(start);
+                accept(count, Cow::Borrowed(&self.text[start..end]));
+            }
             count += 1;
             self.position = end + 1;
             if bytes.get(end) != Some(&self.delimiter) {
@@ -177,8 +182,17 @@ impl<'a> Fields<'a> {
         }
     }
 
+    #[inline(always)]
     fn field_end(&self, from: usize) -> usize {
         let rest = &self.text.as_bytes()[from..];
+        // Most fields are so short that a call to memchr would cost more than the search.
+        for (index, word) in rest.as_chunks().0.iter().take(4).enumerate() {
+            let word = u64::from_le_bytes(*word);
+            let found = first_match(word, self.delimiter) | first_match(word, b'\n') | first_match(word, b'\r');
+            if found != 0 {
+                return from + 8 * index + found.trailing_zeros() as usize / 8;
+            }
+        }
         from + memchr3(self.delimiter, b'\n', b'\r', rest).unwrap_or(rest.len())
     }
 
@@ -196,6 +210,14 @@ impl<'a> Fields<'a> {
             Err(UNCLOSED)
         }
     }
+}
+
+/// A word whose lowest set bit lies in the first of `word`'s bytes that equals `byte`, or 0 if none does.
+#[inline(always)]
+fn first_match(word: u64, byte: u8) -> u64 {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    let differences = word ^ (ONES * u64::from(byte));
+    differences.wrapping_sub(ONES) & !differences & (ONES << 7)
 }
 
 /// Where the field that opens at `opening` closes, and whether it holds doubled quotes.

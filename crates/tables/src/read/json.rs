@@ -139,7 +139,12 @@ fn entries<'a>(line: &'a str, accept: &mut dyn FnMut(&str, &'a str)) -> std::res
     Entries { prefix: "", depth: 0, accept }.read(line).map_err(|error| {
         let cause = error.to_string();
         let cause = cause.split(" at line ").next().unwrap_or_default();
-        format!("each line must be one JSON object: {cause} at character {}", error.column())
+        let hint = if line.contains("NaN") || line.contains("Infinity") {
+            "; JSON has null, but no NaN or Infinity"
+        } else {
+            ""
+        };
+        format!("each line must be one JSON object: {cause} at character {}{hint}", error.column())
     })
 }
 

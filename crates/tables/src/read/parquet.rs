@@ -66,7 +66,7 @@ impl Parquet {
             let mut cells = rows.blank.to_vec();
             for index in 0..batch.num_rows() {
                 for (column, values) in &columns {
-                    cells[column.0] = values.cell(index);
+                    cells[column.0].set(values.cell(index));
                 }
                 if visit(&rows.row(&cells, Origin::Row(number)))?.is_break() {
                     return Ok(ControlFlow::Break(()));
@@ -139,7 +139,7 @@ impl<'a> Values<'a> {
         Values { present, typed }
     }
 
-    #[inline]
+    #[inline(always)]
     fn cell(&self, index: usize) -> Cell<'_> {
         if self.present.get(index) == Some(&false) {
             return Cell::Empty;

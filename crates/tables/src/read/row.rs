@@ -31,6 +31,15 @@ pub(crate) enum Cell<'a> {
 }
 
 impl Cell<'_> {
+    /// Assigns, with drop glue kept off the path of cells that own nothing, which is nearly all of them.
+    #[inline(always)]
+    pub(super) fn set(&mut self, cell: Self) {
+        if let Cell::Untyped(Cow::Owned(text)) | Cell::Text(Cow::Owned(text)) = self {
+            *text = String::new();
+        }
+        std::mem::forget(std::mem::replace(self, cell));
+    }
+
     /// The text to parse as a number or a time, which is `Some(None)` for a missing value.
     #[inline]
     fn spelt(&self) -> Option<Option<&str>> {
@@ -163,7 +172,7 @@ impl Row<'_> {
         Ok(id)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn optional_id<'s>(&'s self, column: Option<Column>, scratch: &'s mut String) -> Result<Option<&'s str>> {
         if self.is_missing(column) || matches!(self.cell(column), Cell::Text(text) if text.is_empty()) {
             return Ok(None);
@@ -172,8 +181,17 @@ impl Row<'_> {
     }
 
     /// Always finite.
-    #[inline]
+    #[inline(always)]
     pub fn number(&self, column: Option<Column>) -> Result<Option<f64>> {
+        match *self.cell(column) {
+            Cell::Empty => Ok(None),
+            Cell::Integer(integer) => Ok(Some(integer as f64)),
+            Cell::Number(number) if number.is_finite() => Ok(Some(number)),
+            _ => self.parse_number(column),
+        }
+    }
+
+    fn parse_number(&self, column: Option<Column>) -> Result<Option<f64>> {
         let cell = self.cell(column);
         match (cell, cell.spelt()) {
             (_, Some(None)) => Ok(None),
@@ -183,21 +201,27 @@ impl Row<'_> {
                     number::parse(text, self.spelling()).map(Some).map_err(|why| self.error(column, why.explain(text)))
                 }
             },
-            (Cell::Integer(integer), _) => Ok(Some(*integer as f64)),
-            (Cell::Number(number), _) if number.is_finite() => Ok(Some(*number)),
             (Cell::Boolean(boolean), _) => Ok(Some(u8::from(*boolean).into())),
             _ => Err(self.error(column, cell.refusal("a number"))),
         }
     }
 
     /// 0 or 1, or a word for yes or no.
-    #[inline]
+    #[inline(always)]
     pub fn flag(&self, column: Option<Column>) -> Result<Option<bool>> {
+        match self.cell(column) {
+            Cell::Empty => Ok(None),
+            Cell::Integer(0) => Ok(Some(false)),
+            Cell::Untyped(text) if text == "0" => Ok(Some(false)),
+            _ => self.parse_flag(column),
+        }
+    }
+
+    fn parse_flag(&self, column: Option<Column>) -> Result<Option<bool>> {
         let cell = self.cell(column);
         let of_number = |number: f64| (number == 0.0 || number == 1.0).then_some(number == 1.0);
         let flag = match cell.spelt() {
             Some(None) => return Ok(None),
-            Some(Some("0")) => Some(false),
             Some(Some(text)) => {
                 number::yes_or_no(text).or_else(|| of_number(number::parse(text, self.spelling()).ok()?))
             }

@@ -48,5 +48,7 @@ fn honest_features_raise_no_alarm() {
         assert_eq!(refusal(20_000, |row| row % 50 == 7, feature), None, "feature {index}");
     }
     assert_eq!(refusal(5_000, |row| row < 100, honest[0]), None, "a row number in a log sorted by click");
+    let day = |row: u64, click| format!("day {}", if click { row / 30 } else { row / 1_000 });
+    assert_eq!(refusal(10_000, |row| row < 300, day), None, "the day in a log sorted by click and then by time");
     assert_eq!(refusal(12, |row| row % 4 == 0, |_, click| click.to_string()), None, "a coincidence in a small log");
 }

@@ -75,8 +75,8 @@ fn mistakes_name_their_file_line_and_column() {
         ("0,a,1,1,0,a", "line 3, column propensity: 0 is not a propensity"),
         ("0,a,1,1,1,b|c", r#"line 3, column pool: the pool lacks the row's item "a""#),
         ("01/02/2024,a,1,1,1,a", r#"line 3, column time: "01/02/2024" could have the day or the month first"#),
-        ("0,a,1", "line 3: the row has 3 fields, and the header has 6"),
-        ("0,a,1,1,0,5,a", "line 3: the row has 7 fields"),
+        ("0,a,1", "line 3: the header has 6 fields, and this row has 3"),
+        ("0,a,1,1,0,5,a", "line 3: the header has 6 fields, and this row has 7"),
         ("0,\"a,1,1,1,a\n0,a,1,1,1,a", "line 3: a field opens with a quote that is never closed"),
     ] {
         let error = refusal(format!("{header}0,a,1,1,1,a\n{row}\n"));
