@@ -4,7 +4,14 @@ use axum::Router;
 use axum::http::header;
 use axum::routing::get;
 
-const FILES: [(&str, &str, &str); 1] = [("/openapi.json", "application/json", include_str!("../assets/openapi.json"))];
+const JAVASCRIPT: &str = "text/javascript; charset=utf-8";
+const FILES: [(&str, &str, &str); 5] = [
+    ("/openapi.json", "application/json", include_str!("../assets/openapi.json")),
+    ("/masthead.js", JAVASCRIPT, include_str!("../assets/masthead.js")),
+    ("/console", "text/html; charset=utf-8", include_str!("../assets/console.html")),
+    ("/console.js", JAVASCRIPT, include_str!("../assets/console.js")),
+    ("/console.css", "text/css; charset=utf-8", include_str!("../assets/console.css")),
+];
 
 pub(super) fn routes() -> Router {
     FILES.into_iter().fold(Router::new(), |router, (path, content_type, contents)| {
