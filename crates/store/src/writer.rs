@@ -84,6 +84,7 @@ impl Writer {
         loop {
             self.intake.wait();
             if self.step(clock(), &mut follow) {
+                self.ledger.save(self.appender.position());
                 return self.intake.failure().filter(|_| !self.backlog.is_empty()).map_or(Ok(()), Err);
             }
         }

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use indicatif::{ProgressBar, ProgressFinish};
 use masthead_lab::export::{Exported, export};
 
 use crate::output::{print, print_json};
+use crate::progress::Bar;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -22,8 +22,8 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
-    let bar = ProgressBar::new(1_000).with_finish(ProgressFinish::AndClear);
-    let exported = export(&arguments.data, &arguments.out, &|done, _| bar.set_position(done))?;
+    let bar = Bar::of_steps("Exporting");
+    let exported = export(&arguments.data, &arguments.out, &|done, total| bar.set(done, total))?;
     drop(bar);
     let Exported { visits, rows, clicks, warnings } = &exported;
     warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));

@@ -7,6 +7,7 @@ use masthead_server::{Options, Server, stop_signal};
 
 use crate::config_file::ConfigFile;
 use crate::network;
+use crate::output::print;
 
 const ADMIN_KEY: &str = "MASTHEAD_ADMIN_KEY";
 
@@ -47,7 +48,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
         let stop = stop_signal()?;
         let server = Server::open(options)?;
         let listener = network::listen(&arguments.listen).await?;
-        tracing::info!("listening on http://{}", listener.local_addr()?);
+        print(format_args!("Masthead is listening on http://{}", listener.local_addr()?))?;
         server.serve(listener, Default::default(), stop).await.context("the last visits were not stored")
     })
 }

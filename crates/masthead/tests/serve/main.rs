@@ -1,0 +1,9 @@
+//! `masthead serve`, as a real process over real HTTP.
+
+mod access;
+mod api;
+mod client;
+mod durability;
+mod export;
+mod limits;
+mod process;
