@@ -1,0 +1,155 @@
+#!/usr/bin/env python3
+"""Time /v1/rank beside nginx, and watch memory and restart time over ten million visits.
+
+    bench/serve.py target/release/masthead [rate] [soak]
+
+Needs Linux, two cores, wrk and nginx. The server gets one core, and wrk and this script the other.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+from server import Server, free_port, pinned, wait_for_port
+
+SERVER_CORE, LOAD_CORE = sorted(os.sched_getaffinity(0))[:2]
+ITEMS = [
+    {"id": f"story-{n}", "title": f"The headline of story number {n}, of a usual length", "url": f"/news/story-{n}"}
+    for n in range(10, 50)
+]
+VISIT = {"modules": [{"id": "front", "slots": 4}], "user": {"id": "watcher"}}
+ROUNDS, SECONDS, CONNECTIONS = 5, 8, 64
+
+
+@dataclass
+class Load:
+    rate: float
+    p99_ms: float
+    errors: int
+
+
+def load(port: int, key: str, users: str, connections: int, meanwhile: Callable[[], None] = lambda: None) -> Load:
+    script = str(Path(__file__).with_name("rank.lua"))
+    options = ["-t1", f"-c{connections}", f"-d{SECONDS}s", "-s", script]
+    command = pinned(LOAD_CORE, "wrk", *options, f"http://127.0.0.1:{port}", "--", key, users)
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as wrk:
+        while wrk.poll() is None:
+            time.sleep(0.25)
+            meanwhile()
+        result = Load(**json.loads(wrk.communicate()[0].splitlines()[-1]))
+    if result.errors:
+        raise SystemExit(f"{result.errors} requests failed")
+    return result
+
+
+@contextmanager
+def nginx(folder: Path, reply: bytes) -> Iterator[int]:
+    """One worker that answers every request with `reply`, and logs nothing."""
+    port, config = free_port(), folder / "nginx.conf"
+    config.write_text(f"""
+        daemon off; master_process off; pid {folder}/nginx.pid; events {{}}
+        http {{
+            access_log off; keepalive_requests 1000000000; default_type application/json;
+            server {{ listen 127.0.0.1:{port}; location / {{ return 200 '{reply.decode()}'; }} }}
+        }}""")
+    with subprocess.Popen(pinned(SERVER_CORE, "nginx", "-e", "stderr", "-c", str(config))) as process:
+        try:
+            wait_for_port(port, process)
+            yield port
+        finally:
+            process.terminate()
+
+
+class Watcher:
+    """A reader who clicks during the load, and notes how far behind the learner is."""
+
+    def __init__(self, server: Server) -> None:
+        self.server, self.worst_lag = server, 0.0
+
+    def __call__(self) -> None:
+        reply = self.server.call("/v1/rank", VISIT)
+        item = reply["modules"][0]["items"][0]["id"]
+        self.server.call("/v1/events", [{"visit": reply["visit"], "type": "click", "module": "front", "item": item}])
+        lags = (self.server.metric("learner_lag_seconds"), self.server.metric("snapshot_age_seconds"))
+        self.worst_lag = max(self.worst_lag, *lags)
+
+
+def check_all_was_learnt(server: Server) -> None:
+    if server.metric("dropped_visits_total") or server.call("/v1/alarms"):
+        raise SystemExit("the server dropped visits or raised an alarm, so it did not do the whole job")
+
+
+def rate(binary: str, folder: Path) -> None:
+    with Server(binary, folder / "data", SERVER_CORE) as server:
+        server.call("/v1/modules/front/items", ITEMS)
+        watcher, reply = Watcher(server), server.fetch("/v1/rank", VISIT)
+        with nginx(folder, reply) as port:
+            rounds = [
+                (
+                    load(port, server.key, "rotating", CONNECTIONS).rate,
+                    load(server.port, server.key, "rotating", CONNECTIONS, watcher).rate,
+                )
+                for _ in range(ROUNDS)
+            ]
+        theirs, ours = (median(rates) for rates in zip(*rounds, strict=True))
+        shares = sorted(mine / other for other, mine in rounds)
+        print(f"nginx, for a fixed reply of {len(reply)} bytes: {theirs:,.0f} requests a second")
+        print(f"masthead: {ours:,.0f}, or {median(shares):.0%} of nginx ({shares[0]:.0%} to {shares[-1]:.0%})")
+        print(f"the learner's worst lag: {watcher.worst_lag:.2f} s")
+
+        # wrk has no set rate, so connections that pause between requests are added until they reach half the load.
+        connections = CONNECTIONS
+        while (half := load(server.port, server.key, "paced", connections, watcher)).rate < ours / 2:
+            connections = int(connections * ours / 2 / half.rate * 1.03) + 1
+        print(f"at {half.rate:,.0f} requests a second over {connections} connections: p99 {half.p99_ms:.2f} ms")
+        check_all_was_learnt(server)
+
+
+def soak(binary: str, folder: Path, visits: int = 10_000_000) -> None:
+    data = folder / "data"
+    with Server(binary, data, SERVER_CORE) as server:
+        server.call("/v1/modules/front/items", ITEMS)
+        watcher = Watcher(server)
+        while (report := server.call("/v1/modules/front/report"))["visits"] < visits:
+            print(f"{report['visits']:>12,} visits, {report['clicks']:>8,} clicks: {server.megabytes('VmRSS'):.0f} MB")
+            load(server.port, server.key, "new", CONNECTIONS, watcher)
+        check_all_was_learnt(server)
+        disk = sum(file.stat().st_size for file in data.iterdir()) / report["visits"]
+        print(f"peak memory {server.megabytes('VmHWM'):.0f} MB; worst lag {watcher.worst_lag:.2f} s")
+        print(f"{disk:.0f} bytes of disk a visit")
+    with Server(binary, data, SERVER_CORE) as server:
+        kept = server.call("/v1/modules/front/report")["visits"]
+        print(f"ready {server.seconds_to_start:.2f} s after kill -9, with {kept:,} of {report['visits']:,} visits")
+    for name in ("log.parquet", "log.csv"):
+        started = time.monotonic()
+        export = subprocess.Popen([binary, "export", "--data", str(data), "--out", str(folder / name)])
+        os.sched_setaffinity(export.pid, {SERVER_CORE, LOAD_CORE})
+        peak = os.wait4(export.pid, 0)[2].ru_maxrss * 1024 / 1e6
+        print(f"export to {name}: {time.monotonic() - started:.1f} s, peak memory {peak:.0f} MB")
+        (folder / name).unlink()
+
+
+def main() -> None:
+    parts: dict[str, Callable[[str, Path], None]] = {"rate": rate, "soak": soak}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("binary")
+    parser.add_argument("parts", nargs="*", metavar="PART", help="rate or soak; by default both")
+    arguments = parser.parse_args()
+    os.sched_setaffinity(0, {LOAD_CORE})
+    for part in arguments.parts or parts:
+        with tempfile.TemporaryDirectory() as folder:
+            parts[part](arguments.binary, Path(folder))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,75 @@
+"""A masthead server as a child process, for the benchmarks."""
+
+from __future__ import annotations
+
+import http.client
+import json
+import os
+import secrets
+import socket
+import subprocess
+import time
+from pathlib import Path
+from typing import Any, Self
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+def pinned(core: int, *command: str) -> list[str]:
+    return ["taskset", "--cpu-list", str(core), *command]
+
+
+def wait_for_port(port: int, process: subprocess.Popen[bytes]) -> None:
+    deadline = time.monotonic() + 60
+    while process.poll() is None and time.monotonic() < deadline:
+        with socket.socket() as probe:
+            if probe.connect_ex(("127.0.0.1", port)) == 0:
+                return
+        time.sleep(0.002)
+    raise SystemExit(f"{process.args!r} did not start")
+
+
+class Server:
+    """Runs on one core, with default settings."""
+
+    def __init__(self, binary: str, data: Path, core: int) -> None:
+        self.port, self.key = free_port(), secrets.token_hex(16)
+        command = pinned(core, binary, "serve", "--data", str(data), "--listen", f"127.0.0.1:{self.port}")
+        started = time.monotonic()
+        self.process = subprocess.Popen(command, env=os.environ | {"MASTHEAD_ADMIN_KEY": self.key})
+        wait_for_port(self.port, self.process)
+        self.connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)
+        self.fetch("/readyz")
+        self.seconds_to_start = time.monotonic() - started
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.process.kill()
+        self.process.wait()
+
+    def fetch(self, path: str, body: object = None) -> bytes:
+        method, payload = ("GET", None) if body is None else ("POST", json.dumps(body).encode())
+        self.connection.request(method, path, payload, {"Authorization": f"Bearer {self.key}"})
+        response = self.connection.getresponse()
+        reply = response.read()
+        if response.status != http.HTTPStatus.OK:
+            raise SystemExit(f"{path}: {response.status} {reply!r}")
+        return reply
+
+    def call(self, path: str, body: object = None) -> Any:
+        return json.loads(self.fetch(path, body))
+
+    def metric(self, name: str) -> float:
+        lines = self.fetch("/metrics").decode().splitlines()
+        return next(float(line.split()[-1]) for line in lines if line.startswith(f"masthead_{name} "))
+
+    def megabytes(self, field: str) -> float:
+        """`VmRSS` is the memory now, and `VmHWM` its peak."""
+        lines = Path(f"/proc/{self.process.pid}/status").read_text().splitlines()
+        return next(int(line.split()[1]) * 1024 / 1e6 for line in lines if line.startswith(f"{field}:"))
