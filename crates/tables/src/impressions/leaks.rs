@@ -77,11 +77,12 @@ enum Mark {
 impl Mark {
     fn of(row: &Row<'_>, column: Column) -> Mark {
         let column = Some(column);
-        match (row.number(column), row.set(column)) {
-            (Ok(Some(number)), _) => Mark::Number(number.to_bits()),
-            (Err(_), Ok(Some(labels))) => Mark::Text(FixedState::default().hash_one(labels)),
-            _ => Mark::Missing,
-        }
+        let mark = if row.is_label(column) {
+            row.set(column).map(|labels| labels.map(|labels| Mark::Text(FixedState::default().hash_one(labels))))
+        } else {
+            row.number(column).map(|number| number.map(|number| Mark::Number(number.to_bits())))
+        };
+        mark.ok().flatten().unwrap_or(Mark::Missing)
     }
 
     fn number(self) -> Option<f64> {

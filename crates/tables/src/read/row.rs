@@ -206,6 +206,15 @@ impl Row<'_> {
         }
     }
 
+    /// Whether the cell holds something other than a number. Asking is cheap, unlike an error, which counts lines.
+    pub(crate) fn is_label(&self, column: Option<Column>) -> bool {
+        let cell = self.cell(column);
+        match cell.spelt() {
+            Some(text) => text.is_some_and(|text| number::parse(text, self.spelling()).is_err()),
+            None => !matches!(cell, Cell::Integer(_) | Cell::Number(_) | Cell::Boolean(_)),
+        }
+    }
+
     /// 0 or 1, or a word for yes or no.
     #[inline(always)]
     pub fn flag(&self, column: Option<Column>) -> Result<Option<bool>> {
