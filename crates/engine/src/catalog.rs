@@ -14,6 +14,9 @@ use crate::{Item, Refusal, Span, Time, limits};
 /// An ended item stays this long, for reports and in case an editor extends it.
 const ENDED_ITEMS_STAY: Span = Span::hours(24);
 
+/// Bounds what one outlandish priority can do to an item's prior.
+const MOST_STANDING: f64 = 2.5;
+
 /// Cheap to clone: a change copies only the module that it touches.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Catalog {
@@ -25,6 +28,8 @@ pub struct Catalog {
 pub struct Module {
     pub id: String,
     pub listings: BTreeMap<ItemKey, Arc<Listing>>,
+    /// The mean and standard deviation of the items' priorities, as of the last change.
+    usual_priority: (f64, f64),
 }
 
 /// An item, and when it first came into its module.
@@ -79,6 +84,37 @@ impl Module {
         let mut pool: Vec<_> = live.map(|(key, listing)| (*key, listing)).collect();
         pool.sort_unstable_by(|a, b| a.1.editors_order(b.1));
         pool
+    }
+
+    /// How far the item's priority is above the module's usual, in standard deviations, whatever scale editors use.
+    pub fn standing(&self, item: &Item) -> f64 {
+        let (mean, deviation) = self.usual_priority;
+        // Priorities that are all alike, or too large to square, say nothing.
+        let telling = deviation.is_finite() && deviation > 1e-9 * mean.abs();
+        if telling { ((item.priority - mean) / deviation).clamp(-MOST_STANDING, MOST_STANDING) } else { 0.0 }
+    }
+
+    fn edit(&mut self, edit: &Edit, upload: u64, now: Time) {
+        match edit {
+            Edit::Remove(id) => drop(self.listings.remove(&ItemKey::of(id))),
+            Edit::Put(items) => self.listings.extend(self.listed(items, upload, now)),
+            Edit::ReplaceAll(items) => self.listings = self.listed(items, upload, now),
+        }
+        let (priorities, count) =
+            (self.listings.values().map(|listing| listing.item.priority), self.listings.len().max(1) as f64);
+        let mean = priorities.clone().sum::<f64>() / count;
+        self.usual_priority =
+            (mean, (priorities.map(|priority| (priority - mean).powi(2)).sum::<f64>() / count).sqrt());
+    }
+
+    /// An item that is already here keeps its arrival.
+    fn listed(&self, items: &[Item], upload: u64, time: Time) -> BTreeMap<ItemKey, Arc<Listing>> {
+        let list = |(place, item): (usize, &Item)| {
+            let key = ItemKey::of(&item.id);
+            let arrival = self.listings.get(&key).map_or(Arrival { time, upload, place }, |listing| listing.arrival);
+            (key, Arc::new(Listing { item: item.clone(), arrival }))
+        };
+        items.iter().enumerate().map(list).collect()
     }
 
     /// The next time after `now` at which an item starts or ends.
@@ -138,30 +174,14 @@ impl Catalog {
     }
 
     pub(crate) fn add_module(&mut self, id: &str) -> &mut Arc<Module> {
-        let empty = || Arc::new(Module { id: id.into(), listings: BTreeMap::new() });
+        let empty = || Arc::new(Module { id: id.into(), listings: BTreeMap::new(), usual_priority: (0.0, 0.0) });
         self.modules.entry(ModuleKey::of(id)).or_insert_with(empty)
     }
 
     pub(crate) fn apply(&mut self, change: &ItemsChange, now: Time) {
         self.version += 1;
         let upload = self.version;
-        let listings = &mut Arc::make_mut(self.add_module(&change.module)).listings;
-        let items = match &change.edit {
-            Edit::Put(items) | Edit::ReplaceAll(items) => items,
-            Edit::Remove(id) => return drop(listings.remove(&ItemKey::of(id))),
-        };
-        let uploaded: Vec<_> = (items.iter().enumerate())
-            .map(|(place, item)| {
-                let key = ItemKey::of(&item.id);
-                let arrival =
-                    listings.get(&key).map_or(Arrival { time: now, upload, place }, |listing| listing.arrival);
-                (key, Arc::new(Listing { item: item.clone(), arrival }))
-            })
-            .collect();
-        if matches!(change.edit, Edit::ReplaceAll(_)) {
-            listings.clear();
-        }
-        listings.extend(uploaded);
+        Arc::make_mut(self.add_module(&change.module)).edit(&change.edit, upload, now);
     }
 
     /// Forgets items that ended long ago, and the oldest of a module that holds more ended items than it may live ones.

@@ -1,7 +1,7 @@
 //! Policies, and the presets that name the papers' methods.
 
 pub use masthead_models::bandits::Exploration;
-pub use masthead_models::popularity::Model;
+pub use masthead_models::popularity::{Model, ModelKind};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -31,20 +31,28 @@ pub enum LearnFrom {
     All,
 }
 
-pub(crate) const EMP: Model = Model::Emp { half_life_hours: None, literal: false };
-pub(crate) const GAMMA_POISSON: Model = Model::GammaPoisson { drift: None };
+pub(crate) const EMP: ModelKind = ModelKind::Emp { half_life_hours: None, literal: false };
+pub(crate) const GAMMA_POISSON: ModelKind = ModelKind::GammaPoisson { drift: None };
 pub(crate) const UCB: Exploration = Exploration::Ucb { optimism: 1.5 };
-pub(crate) const THOMPSON: Exploration = Exploration::Thompson { spread: 1.0 };
+pub(crate) const THOMPSON: Exploration = Exploration::Thompson { spread: 1.0, optimism: 0.0 };
 
-/// Stories die young, so knowing the very best is worth less than full Thompson sampling pays for it.
-pub(crate) const AUTO: Learning =
-    Learning { model: GAMMA_POISSON, exploration: Exploration::Thompson { spread: 0.5 }, learn_from: LearnFrom::All };
+/// Stories die young, so knowing the very best is worth less than full Thompson sampling pays for it. Optimism does
+/// most of the exploring, and a little randomness keeps a busy epoch from going all to one order.
+pub(crate) const AUTO: Learning = Learning {
+    model: Model { kind: GAMMA_POISSON, fading: true, heed_editors: true },
+    exploration: Exploration::Thompson { spread: 0.3, optimism: 1.25 },
+    learn_from: LearnFrom::All,
+};
 
 pub const PRESETS: [(&str, Policy); 6] = [
     ("auto", Policy::Learning(AUTO)),
     ("random", Policy::Random),
     ("editorial", Policy::Editorial),
-    ("emp", Policy::Learning(Learning { model: EMP, exploration: Exploration::Greedy, learn_from: LearnFrom::Random })),
-    ("thompson", Policy::Learning(Learning { exploration: THOMPSON, ..AUTO })),
-    ("ucb", Policy::Learning(Learning { exploration: UCB, ..AUTO })),
+    ("emp", as_published(EMP, Exploration::Greedy, LearnFrom::Random)),
+    ("thompson", as_published(GAMMA_POISSON, THOMPSON, LearnFrom::All)),
+    ("ucb", as_published(GAMMA_POISSON, UCB, LearnFrom::All)),
 ];
+
+const fn as_published(kind: ModelKind, exploration: Exploration, learn_from: LearnFrom) -> Policy {
+    Policy::Learning(Learning { model: Model { kind, fading: false, heed_editors: false }, exploration, learn_from })
+}

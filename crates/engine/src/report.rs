@@ -162,12 +162,12 @@ fn items(module: &Module, learner: &ModuleLearner, config: &Config, now: Time) -
     let main = &config.buckets[0];
     let estimates = match &config.policy_in(main, &module.id).policy {
         Policy::Learning(learning) => {
-            learner.estimates(now).into_iter().find(|(other, _)| *other == Subject::of(learning, main))
+            learner.estimates(now, module).into_iter().find(|(other, _)| *other == Subject::of(learning, main))
         }
         Policy::Random | Policy::Editorial => None,
     };
     let report = |(key, listing): (ItemKey, &Arc<Listing>)| {
-        let belief = estimates.as_ref().map(|(_, estimates)| estimates.of(key.0));
+        let belief = estimates.as_ref().map(|(_, estimates)| estimates.of(key.0, module.standing(&listing.item)));
         ItemReport {
             id: listing.item.id.clone(),
             title: listing.item.title.clone(),

@@ -85,7 +85,7 @@ impl State {
     }
 
     pub fn snapshot(&self) -> Snapshot {
-        self.reducer.snapshot(self.now)
+        self.reducer.snapshot(self.now, &self.catalog)
     }
 
     pub fn report(&self, module: &str) -> Option<Report> {

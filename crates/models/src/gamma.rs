@@ -48,6 +48,11 @@ impl Gamma {
         self.shape.sqrt() / self.rate
     }
 
+    /// The belief about a rate that is `factor` times this one.
+    pub fn times(self, factor: f64) -> Gamma {
+        Gamma { rate: self.rate / factor, ..self }
+    }
+
     /// The posterior after seeing `tally`.
     pub fn given(self, tally: Tally) -> Gamma {
         Gamma { shape: self.shape + tally.clicks, rate: self.rate + tally.exposure }

@@ -96,8 +96,9 @@ fn read_now(service: &Service, state: &State) -> Registry {
             visits.get_or_create(&labels).inc_by(bucket.totals.visits);
             clicks.get_or_create(&labels).inc_by(bucket.totals.clicks);
         }
-        live_items.get_or_create(&[module.clone()]).set(report.items.len() as i64);
-        broken.get_or_create(&[module]).set(report.gaps.iter().any(|gap| gap.to.is_none()).into());
+        let labels = [module];
+        live_items.get_or_create(&labels).set(report.items.len() as i64);
+        broken.get_or_create(&labels).set(report.gaps.iter().any(|gap| gap.to.is_none()).into());
     }
     let (snapshot_age, dropped): (Seconds, Counter) = Default::default();
     let [failing, damaged] = [(); 2].map(|()| <Gauge>::default());

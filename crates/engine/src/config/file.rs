@@ -210,7 +210,7 @@ pub(super) fn within<T: PartialOrd + Display>(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::policy::{Learning, Model};
+    use crate::policy::{Learning, Model, ModelKind};
 
     #[test]
     fn a_test_bucket_joins_the_baselines_and_a_share_of_zero_removes_one() {
@@ -226,7 +226,11 @@ mod tests {
             config.buckets.iter().map(|bucket| (&*bucket.name, (bucket.share * 100.0).round())).collect();
         assert_eq!(shares, [("main", 58.0), ("random", 2.0), ("trial", 40.0)]);
         let expected = Learning {
-            model: Model::Emp { half_life_hours: Some(1.5), literal: true },
+            model: Model {
+                kind: ModelKind::Emp { half_life_hours: Some(1.5), literal: true },
+                fading: false,
+                heed_editors: false,
+            },
             exploration: Exploration::EpsilonGreedy { epsilon: 0.05 },
             learn_from: LearnFrom::Random,
         };

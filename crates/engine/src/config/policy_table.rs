@@ -4,7 +4,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::file::{Fault, within};
-use crate::policy::{self, Exploration, LearnFrom, Learning, Model, PRESETS};
+use crate::policy::{self, Exploration, LearnFrom, Learning, Model, ModelKind, PRESETS};
 use crate::{Policy, Span};
 
 #[derive(Deserialize)]
@@ -14,6 +14,8 @@ pub(super) struct PolicyTable {
     model: Option<ModelName>,
     exploration: Option<ExplorationName>,
     learn_from: Option<LearnFrom>,
+    fading: Option<bool>,
+    heed_editors: Option<bool>,
     half_life: Option<Spanned<Span>>,
     literal: Option<Spanned<bool>>,
     drift: Option<Spanned<f64>>,
@@ -42,7 +44,11 @@ impl PolicyTable {
     pub fn resolve(mut self) -> Result<Policy, Fault> {
         let preset = self.preset()?;
         let learning = Learning {
-            model: self.model(preset.model)?,
+            model: Model {
+                kind: self.model(preset.model.kind)?,
+                fading: self.fading.unwrap_or(preset.model.fading),
+                heed_editors: self.heed_editors.unwrap_or(preset.model.heed_editors),
+            },
             exploration: self.exploration(preset.exploration)?,
             learn_from: self.learn_from.unwrap_or(preset.learn_from),
         };
@@ -52,7 +58,7 @@ impl PolicyTable {
             (self.literal.map(|value| value.span()), "`literal` needs model = \"emp\""),
             (self.drift.map(|value| value.span()), "`drift` needs model = \"gamma-poisson\""),
             (self.epsilon.map(|value| value.span()), "`epsilon` needs exploration = \"epsilon-greedy\""),
-            (self.optimism.map(|value| value.span()), "`optimism` needs exploration = \"ucb\""),
+            (self.optimism.map(|value| value.span()), "`optimism` needs exploration = \"ucb\" or \"thompson\""),
             (self.spread.map(|value| value.span()), "`spread` needs exploration = \"thompson\""),
         ];
         match left.into_iter().find_map(|(span, reason)| Some(Fault::new(span?, reason))) {
@@ -73,19 +79,19 @@ impl PolicyTable {
         })
     }
 
-    fn model(&mut self, preset: Model) -> Result<Model, Fault> {
+    fn model(&mut self, preset: ModelKind) -> Result<ModelKind, Fault> {
         let mut model = match self.model {
             None => preset,
             Some(ModelName::Emp) => policy::EMP,
             Some(ModelName::GammaPoisson) => policy::GAMMA_POISSON,
         };
         match &mut model {
-            Model::Emp { half_life_hours, literal } => {
+            ModelKind::Emp { half_life_hours, literal } => {
                 let half_life = within(self.half_life.take(), "half_life", Span::minutes(1)..=Span::days(3_650))?;
                 *half_life_hours = half_life.map(|span| span.as_seconds() / 3_600.0).or(*half_life_hours);
                 *literal = self.literal.take().map_or(*literal, Spanned::into_inner);
             }
-            Model::GammaPoisson { drift } => *drift = within(self.drift.take(), "drift", 0.0..=10.0)?.or(*drift),
+            ModelKind::GammaPoisson { drift } => *drift = within(self.drift.take(), "drift", 0.0..=10.0)?.or(*drift),
         }
         Ok(model)
     }
@@ -98,13 +104,18 @@ impl PolicyTable {
             Some(ExplorationName::Ucb) => policy::UCB,
             Some(ExplorationName::Thompson) => policy::THOMPSON,
         };
-        let (setting, given) = match &mut exploration {
-            Exploration::Greedy => return Ok(exploration),
-            Exploration::EpsilonGreedy { epsilon } => (epsilon, within(self.epsilon.take(), "epsilon", 0.0..=1.0)?),
-            Exploration::Ucb { optimism } => (optimism, within(self.optimism.take(), "optimism", 0.0..=100.0)?),
-            Exploration::Thompson { spread } => (spread, within(self.spread.take(), "spread", 0.01..=2.0)?),
+        let set = |setting: &mut f64, given: &mut Option<Spanned<f64>>, name, range| {
+            within(given.take(), name, range).map(|given| *setting = given.unwrap_or(*setting))
         };
-        *setting = given.unwrap_or(*setting);
+        if let Exploration::EpsilonGreedy { epsilon } = &mut exploration {
+            set(epsilon, &mut self.epsilon, "epsilon", 0.0..=1.0)?;
+        }
+        if let Exploration::Ucb { optimism } | Exploration::Thompson { optimism, .. } = &mut exploration {
+            set(optimism, &mut self.optimism, "optimism", 0.0..=100.0)?;
+        }
+        if let Exploration::Thompson { spread, .. } = &mut exploration {
+            set(spread, &mut self.spread, "spread", 0.01..=2.0)?;
+        }
         Ok(exploration)
     }
 }

@@ -70,11 +70,10 @@ impl Reducer {
         self.modules.values_mut().for_each(|module| module.add_gap(times.start.second()..times.end.second() + 1));
     }
 
-    pub fn snapshot(&self, now: Time) -> Snapshot {
-        Snapshot {
-            time: now,
-            estimates: self.modules.iter().map(|(key, module)| (*key, module.estimates(now))).collect(),
-        }
+    pub fn snapshot(&self, now: Time, catalog: &Catalog) -> Snapshot {
+        let estimates =
+            catalog.modules().filter_map(|(key, module)| Some((key, self.module(key)?.estimates(now, module))));
+        Snapshot { time: now, estimates: estimates.collect() }
     }
 
     fn reach(&mut self, second: i64, catalog: &mut Catalog) {

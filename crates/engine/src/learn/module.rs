@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use masthead_models::Tally;
 use masthead_models::exposure::{Delay, SlotWeights};
-use masthead_models::popularity::{Estimates, Model, Popularity};
+use masthead_models::popularity::{Estimates, Model, Popularity, Standings};
 use serde::{Deserialize, Serialize};
 
 use super::delta::{Cell, Counted};
@@ -148,18 +148,17 @@ impl ModuleLearner {
         }
         let unsettled = self.tracking.silent_since().unwrap_or(now).clamp(now - PATIENCE, now - Delay::LONGEST);
         let known_until = self.known_until(now);
-        let listed = |item: ItemKey| module.listings.contains_key(&item);
         for (_, model) in &mut self.models {
-            model.settle(unsettled, known_until, &self.delay);
-            model.retire(|item| listed(ItemKey(item)));
+            model.settle(unsettled, known_until, &self.delay, standings(module));
         }
-        self.item_totals.retain(|&item, _| listed(item));
+        self.item_totals.retain(|item, _| module.listings.contains_key(item));
         self.slot_weights.fit();
     }
 
-    pub fn estimates(&self, now: Time) -> Vec<(Subject, Estimates)> {
+    pub fn estimates(&self, now: Time, module: &Module) -> Vec<(Subject, Estimates)> {
         let known_until = self.known_until(now.second());
-        self.models.iter().map(|(subject, model)| (*subject, model.estimates(known_until, &self.delay))).collect()
+        let estimates = |model: &Popularity| model.estimates(known_until, &self.delay, standings(module));
+        self.models.iter().map(|(subject, model)| (*subject, estimates(model))).collect()
     }
 
     /// The times whose visits lack their clicks. The last has no end if tracking is still broken.
@@ -177,4 +176,8 @@ impl ModuleLearner {
     fn known_until(&self, now: i64) -> i64 {
         self.tracking.broken_since(&self.delay).map_or(now, |since| since - 1)
     }
+}
+
+fn standings(module: &Module) -> impl Standings {
+    |item| module.listings.get(&ItemKey(item)).map(|listing| module.standing(&listing.item))
 }

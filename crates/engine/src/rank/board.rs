@@ -54,15 +54,19 @@ impl Board {
     ) -> Board {
         let (id, items) = (&lineup.module.id, lineup.listings.len());
         let draws = draws.min(ITEM_DRAWS_A_PLAN / items.max(1));
-        let unlearnt = Estimates::default();
         let plans = config.buckets.iter().map(|bucket| {
             let policy = &config.policy_in(bucket, id).policy;
             let orderings = match policy {
                 Policy::Random => Orderings::uniform(items),
                 Policy::Editorial => Orderings::in_order(items),
                 Policy::Learning(learning) => {
+                    let unlearnt = Estimates::unlearnt(learning.model);
                     let estimates = snapshot.estimates(key, Subject::of(learning, bucket)).unwrap_or(&unlearnt);
-                    let beliefs: Vec<_> = lineup.listings.iter().map(|(item, _)| estimates.of(item.0)).collect();
+                    let beliefs: Vec<_> = lineup
+                        .listings
+                        .iter()
+                        .map(|(item, listing)| estimates.of(item.0, lineup.module.standing(&listing.item)))
+                        .collect();
                     learning.exploration.plan(&beliefs, draws, rng)
                 }
             };

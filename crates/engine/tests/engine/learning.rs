@@ -119,7 +119,9 @@ fn a_policy_learns_only_from_the_buckets_that_it_names() {
 fn a_new_config_keeps_the_totals_and_the_models_that_it_still_uses() {
     let mut traffic = eventful("buckets.ucb.share = 0.1");
     let before = traffic.report();
-    traffic.control(Control::Configured(Arc::new(Config::from_toml("policy = 'thompson'").unwrap())));
+    traffic.control(Control::Configured(Arc::new(
+        Config::from_toml("policy = 'p'\npolicies.p.exploration = 'greedy'").unwrap(),
+    )));
     let after = traffic.report();
     assert_eq!((after.totals, &after.items), (before.totals, &before.items));
     let dropped = after.buckets.iter().find(|bucket| bucket.name == "ucb").unwrap();

@@ -19,8 +19,8 @@ pub enum Exploration {
     EpsilonGreedy { epsilon: f64 },
     /// By descending mean plus `optimism` standard deviations.
     Ucb { optimism: f64 },
-    /// By a draw from each belief, with its standard deviation scaled by `spread`.
-    Thompson { spread: f64 },
+    /// By a draw from each belief, with its standard deviation scaled by `spread`, plus `optimism` standard deviations.
+    Thompson { spread: f64, optimism: f64 },
 }
 
 impl Exploration {
@@ -30,14 +30,15 @@ impl Exploration {
             Exploration::Greedy => by_index(beliefs, 0.0, rng),
             Exploration::EpsilonGreedy { epsilon } => by_index(beliefs, 0.0, rng).with_uniform_share(epsilon),
             Exploration::Ucb { optimism } => by_index(beliefs, optimism, rng),
-            Exploration::Thompson { spread } => {
+            Exploration::Thompson { spread, optimism } => {
                 let narrowing = spread.powi(-2);
                 let laws: Vec<_> = beliefs
                     .iter()
                     .map(|belief| rand_distr::Gamma::new(belief.shape * narrowing, (belief.rate * narrowing).recip()))
                     .map(|law| law.expect("a belief includes a proper prior"))
                     .collect();
-                Orderings::by_scores(beliefs.len(), draws, |item| (laws[item].sample(rng), 0))
+                let bonuses: Vec<_> = beliefs.iter().map(|belief| optimism * belief.standard_deviation()).collect();
+                Orderings::by_scores(beliefs.len(), draws, |item| (laws[item].sample(rng) + bonuses[item], 0))
             }
         }
     }
@@ -83,8 +84,11 @@ mod tests {
         // The first is best when fewer than 2 of its arrivals precede the 25th of the other, in merged Poisson streams.
         let other = 1_000.0 / 1_100.0_f64;
         let chance = other.powi(25) * (1.0 + 25.0 * (1.0 - other));
-        assert!((share_of_first(Exploration::Thompson { spread: 1.0 }, &BELIEFS) - chance).abs() < 0.005);
-        assert!(share_of_first(Exploration::Thompson { spread: 0.5 }, &BELIEFS) < chance - 0.03);
+        assert!(
+            (share_of_first(Exploration::Thompson { spread: 1.0, optimism: 0.0 }, &BELIEFS) - chance).abs() < 0.005
+        );
+        assert!(share_of_first(Exploration::Thompson { spread: 0.5, optimism: 0.0 }, &BELIEFS) < chance - 0.03);
+        assert!(share_of_first(Exploration::Thompson { spread: 0.01, optimism: 1.0 }, &BELIEFS) > 0.999);
     }
 
     #[test]
