@@ -78,7 +78,7 @@ def polars_ips(log: Path, with_interval: bool) -> Callable[[], float]:
 
 def pyarrow_ips(log: Path) -> Callable[[], float]:
     """Reads the columns that Masthead reads, and gives no interval."""
-    from pyarrow import csv, parquet  # type: ignore[import-untyped]
+    from pyarrow import csv, parquet
 
     def work() -> float:
         names = ["time", "visit", "slot", "item", "click", "propensity"]
@@ -93,7 +93,7 @@ def pyarrow_ips(log: Path) -> Callable[[], float]:
 
 def vowpal_wabbit(log: Path) -> Callable[[], None]:
     """Progressive validation of an epsilon-greedy learner."""
-    from vowpalwabbit import Workspace  # type: ignore[import-untyped]
+    from vowpalwabbit import Workspace
 
     return lambda: Workspace(arg_list=["--cb_explore", str(ITEMS), "--quiet", "--data", str(log)]).finish()
 
@@ -149,8 +149,8 @@ def measure(command: list[str]) -> Timing:
 def compare(rows: int, task: str, commands: dict[str, list[str]], repeats: int) -> list[float | None]:
     """Prints each tool's fastest run, and returns their estimates. Tools take turns, so they share any noise."""
     rounds = [[measure(command) for command in commands.values()] for _ in range(repeats)]
-    fastest = [min(runs, key=lambda run: run.seconds) for runs in zip(*rounds)]
-    for tool, run in zip(commands, fastest):
+    fastest = [min(runs, key=lambda run: run.seconds) for runs in zip(*rounds, strict=True)]
+    for tool, run in zip(commands, fastest, strict=True):
         figures = f"{run.seconds:.3f} | {run.work:.3f} | {run.processor:.3f} | {run.mebibytes:.0f}"
         print(f"| {rows:,} | {task} | {tool} | {figures} |", flush=True)
     return [run.ctr for run in fastest]

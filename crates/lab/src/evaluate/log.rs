@@ -5,9 +5,10 @@ use std::path::Path;
 use std::sync::Mutex;
 
 use foldhash::HashMap;
-use masthead_engine::Time;
 use masthead_engine::keys::{ItemKey, ModuleKey};
 use masthead_engine::limits;
+use masthead_engine::policy::LearnFrom;
+use masthead_engine::{Policy, Time};
 use masthead_tables::{Error, Impression, ImpressionReader, Pool, Progress, ReadOptions, Result};
 use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64;
@@ -189,6 +190,12 @@ impl Log {
             }
             _ => "the log has no rows".into(),
         })
+    }
+
+    /// A site that ran several buckets could have run one more, and a policy that learns from all would see them all.
+    pub fn is_shared_with(&self, policy: Policy) -> bool {
+        self.buckets.values.len() > 1
+            && matches!(policy, Policy::Learning(learning) if learning.learn_from == LearnFrom::All)
     }
 
     fn add(&mut self, row: &Impression<'_>, only_module: Option<&str>, with_across_buckets: bool) {

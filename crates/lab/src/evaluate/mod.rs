@@ -241,6 +241,11 @@ fn doubts(
             0 => "learns only from rows served uniformly at random, and the log has none".into(),
             _ => format!("learnt from all {learnt} uniformly random rows, as if they were the site's random bucket"),
         }),
+        Policy::Learning(_) if log.is_shared_with(policy) => doubts.push(
+            "learnt from every row, as it would in a test bucket beside the logged ones. Serving alone, it would have \
+             to pay for its own exploration"
+                .into(),
+        ),
         Policy::Learning(_) if 2 * learnt < rows => doubts.push(format!(
             "learnt only from the {learnt} of {rows} rows that replay kept, and least about the items that the log \
              seldom shows. Live it would learn faster, so these figures likely understate it"

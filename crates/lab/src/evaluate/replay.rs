@@ -61,6 +61,7 @@ impl Replay<'_> {
         let wants_random_rows =
             learn_from.is_some_and(|from| from == LearnFrom::Random || log.rows.iter().any(|row| row.slot > 1));
         let wants_kept_rows = learn_from.is_some_and(|from| from != LearnFrom::Random);
+        let wants_every_row = log.is_shared_with(policy);
 
         let mut site = Site::new(config, log.rows[0].time, self.seed);
         let mut calendar = pools.calendar(log);
@@ -84,12 +85,13 @@ impl Replay<'_> {
                 let chance = site.chance(module, candidates, spot, now);
                 let weight = f64::from(row.weight) / row.propensity;
                 run.weighted.add(row.group, chance * weight, row.click);
-                if coins.random::<f64>() < chance {
+                let kept = coins.random::<f64>() < chance;
+                if kept {
                     run.kept.add(row.group, weight, row.click);
-                    if wants_kept_rows {
-                        lessons.push((row, main));
-                        run.learnt_rows += 1;
-                    }
+                }
+                if wants_every_row || wants_kept_rows && kept {
+                    lessons.push((row, main));
+                    run.learnt_rows += 1;
                 }
                 if wants_random_rows && self.random_buckets[row.bucket as usize] {
                     lessons.push((row, random));
@@ -113,7 +115,7 @@ impl Replay<'_> {
     fn site_config(&self, policy: Policy) -> Config {
         let mut config = self.config.clone();
         let policy = match policy {
-            // Of all the log's rows, only those that are kept stand for traffic that the policy would have seen.
+            // Every row that is to teach it is put in its own bucket, so that a random one does not count twice.
             Policy::Learning(learning) if learning.learn_from == LearnFrom::All => {
                 Policy::Learning(Learning { learn_from: LearnFrom::Own, ..learning })
             }

@@ -79,6 +79,7 @@ impl<'a> Rows<'a> {
         // The letters keep spreadsheets from taking a hash for a number.
         let id = format!("v{:08x}-{}", visit.id.run, visit.id.number);
         let user = visit.user.map(|user| format!("u{:016x}", user.0));
+        let features = table.lay_out(Some(&visit.features))?;
         for (index, slate) in (0..).zip(&visit.slates) {
             let pool = self.pool_of(slate);
             let shared = Impression {
@@ -92,7 +93,6 @@ impl<'a> Rows<'a> {
                     .gaps
                     .get(&slate.module)
                     .is_some_and(|gaps| gaps.iter().any(|gap| gap.contains(visit.id.time))),
-                features: Some(&visit.features),
                 ..Impression::new(visit.id.time, "", false)
             };
             let shown =
@@ -108,7 +108,7 @@ impl<'a> Rows<'a> {
                 let item = self.survey.item_ids.get(&placement.item).map_or_else(unknown, Cow::from);
                 let click = marks.has(Mark::Click { slate: index, slot });
                 self.clicks += u64::from(click);
-                table.write(&Impression {
+                let row = Impression {
                     slot: slot.into(),
                     item: &item,
                     click,
@@ -117,7 +117,8 @@ impl<'a> Rows<'a> {
                     propensity_across_buckets: placement.propensity.map(|propensity| propensity.across_buckets),
                     outcomes: &values,
                     ..shared
-                })?;
+                };
+                table.write_with(&row, &features)?;
             }
         }
         Ok(())

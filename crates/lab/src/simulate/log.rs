@@ -40,12 +40,13 @@ impl Log {
         let (id, user) = (format!("v{}", visit.id.number), arrival.reader.id());
         let bucket = self.buckets.iter().find(|(key, _)| *key == visit.bucket).map(|(_, name)| name.as_str());
         let mut shown = ranked.items.iter().zip(*responses);
+        let features = self.writer.lay_out(Some(&visit.features))?;
         self.pools.resize(ranked.pools.len(), None);
         for ((slate, pool), latest) in visit.slates.iter().zip(&ranked.pools).zip(&mut self.pools) {
             latest.take_if(|(key, _)| *key != pool.key);
             let (_, members) = latest.get_or_insert_with(|| (pool.key, Pool::new(&pool.items)));
             for ((slot, placement), (item, response)) in (1..).zip(&slate.placements).zip(&mut shown) {
-                self.writer.write(&Impression {
+                let row = Impression {
                     visit: Some(&id),
                     user: user.as_deref(),
                     module: Some(&pool.module),
@@ -56,9 +57,9 @@ impl Log {
                     pool: Some(members),
                     bucket,
                     click_other: arrival.click_other.is_some(),
-                    features: Some(&visit.features),
                     ..Impression::new(arrival.time, &item.id, response.click.is_some())
-                })?;
+                };
+                self.writer.write_with(&row, &features)?;
             }
         }
         Ok(())

@@ -76,9 +76,10 @@ fn the_export_of_a_live_server_tells_evaluate_what_other_policies_would_get() {
     }
     for log in ["log.csv", "log.parquet"] {
         site.run(&format!("export --data data --out {log}"));
-        let evaluation = site.run(&format!("evaluate {log} --policy random --policy editorial --estimator ips"));
+        let evaluation =
+            site.run(&format!("evaluate {log} --policy random --policy editorial --policy auto --estimator ips"));
         assert_eq!((evaluation["rows"].as_u64().unwrap(), evaluation["clicks"].as_u64().unwrap()), server.totals());
-        for (policy, truth) in [("random", 0.375), ("editorial", 0.1)] {
+        for (policy, truth) in [("random", 0.375), ("editorial", 0.1), ("auto", 0.88)] {
             let result =
                 evaluation["results"].as_array().unwrap().iter().find(|result| result["policy"] == policy).unwrap();
             assert!((result["ctr"].as_f64().unwrap() - truth).abs() < 0.03, "{result}");

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use foldhash::HashMap;
+use masthead_engine::Features;
 use masthead_engine::features::Value;
 
 use super::{FeatureKind, Impression, ImpressionColumns, LAYOUT, OUTCOME_PREFIX};
@@ -50,6 +51,9 @@ pub struct ImpressionWriter {
     feature_columns: HashMap<String, usize>,
 }
 
+/// Features in the order of one writer's columns.
+pub struct FeatureCells<'a>(Vec<Option<Value<'a>>>);
+
 impl ImpressionWriter {
     /// The extension picks the format: `parquet`, or `csv`, `tsv` or `jsonl` with an optional `.gz` or `.zst`.
     pub fn create(path: &Path, columns: &ImpressionColumns) -> Result<ImpressionWriter> {
@@ -76,7 +80,11 @@ impl ImpressionWriter {
 
     /// Values and features that were given no column are left out. A feature is widened to its column's kind.
     pub fn write(&mut self, row: &Impression<'_>) -> Result<()> {
-        let features = self.features_by_column(row)?;
+        self.write_with(row, &self.lay_out(row.features)?)
+    }
+
+    /// Writes `row` with `features` in place of its own. The rows of a visit can so share one unpacking of them.
+    pub fn write_with(&mut self, row: &Impression<'_>, FeatureCells(features): &FeatureCells<'_>) -> Result<()> {
         for getter in &self.reserved {
             self.table.put(getter(row));
         }
@@ -104,9 +112,9 @@ impl ImpressionWriter {
         self.table.finish()
     }
 
-    fn features_by_column<'a>(&self, row: &Impression<'a>) -> Result<Vec<Option<Value<'a>>>> {
+    pub fn lay_out<'a>(&self, features: Option<&'a Features>) -> Result<FeatureCells<'a>> {
         let mut values = vec![None; self.feature_kinds.len()];
-        for (name, value) in row.features.into_iter().flat_map(|features| features.iter()) {
+        for (name, value) in features.into_iter().flat_map(|features| features.iter()) {
             let Some(&column) = self.feature_columns.get(name) else { continue };
             let (found, declared) = (FeatureKind::of(&value), self.feature_kinds[column]);
             if found > declared {
@@ -115,6 +123,6 @@ impl ImpressionWriter {
             }
             values[column] = Some(value);
         }
-        Ok(values)
+        Ok(FeatureCells(values))
     }
 }

@@ -2,18 +2,21 @@
 
 use std::fs::File;
 use std::sync::Arc;
+use std::sync::mpsc::{SyncSender, sync_channel};
+use std::thread::{self, JoinHandle};
 
 use arrow_array::builder::{Float64Builder, Int32Builder, ListBuilder, StringBuilder, TimestampMillisecondBuilder};
 use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::{Schema, SchemaRef};
 use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
-use parquet::errors::Result;
+use parquet::errors::{ParquetError, Result};
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 
 use super::{Field, Kind};
 
 const BATCH_ROWS: usize = 4_096;
+const WAITING_BATCHES: usize = 4;
 
 /// Bounds the writer's memory, and lets readers share a file between threads.
 const GROUP_ROWS: usize = 1 << 18;
@@ -48,8 +51,11 @@ impl Builder {
     }
 }
 
+/// Encoding and compressing take as long as making the rows, so they have a thread of their own.
 pub(super) struct ParquetSink {
-    writer: ArrowWriter<File>,
+    batches: SyncSender<RecordBatch>,
+    /// Taken once it has failed.
+    encoder: Option<JoinHandle<Result<ArrowWriter<File>>>>,
     schema: SchemaRef,
     builders: Vec<Builder>,
     pending_rows: usize,
@@ -70,8 +76,10 @@ impl ParquetSink {
         for (name, _) in header.iter().filter(|(_, kind)| *kind == Kind::Text) {
             properties = properties.set_column_statistics_enabled(name.as_str().into(), EnabledStatistics::None);
         }
-        let writer = ArrowWriter::try_new(file, schema.clone(), Some(properties.build()))?;
-        Ok(ParquetSink { writer, schema, builders, pending_rows: 0 })
+        let mut writer = ArrowWriter::try_new(file, schema.clone(), Some(properties.build()))?;
+        let (batches, waiting) = sync_channel(WAITING_BATCHES);
+        let encoder = thread::spawn(move || waiting.iter().try_for_each(|batch| writer.write(&batch)).map(|()| writer));
+        Ok(ParquetSink { batches, encoder: Some(encoder), schema, builders, pending_rows: 0 })
     }
 
     pub(super) fn put(&mut self, column: usize, field: Option<Field<'_>>) {
@@ -98,12 +106,19 @@ impl ParquetSink {
 
     pub(super) fn finish(mut self) -> Result<()> {
         self.flush()?;
-        self.writer.close().map(drop)
+        drop(self.batches);
+        join(self.encoder)?.close().map(drop)
     }
 
     fn flush(&mut self) -> Result<()> {
         self.pending_rows = 0;
         let columns = self.builders.iter_mut().map(Builder::take).collect();
-        self.writer.write(&RecordBatch::try_new(self.schema.clone(), columns)?)
+        let sent = self.batches.send(RecordBatch::try_new(self.schema.clone(), columns)?);
+        sent.or_else(|_| join(self.encoder.take()).map(drop))
     }
+}
+
+fn join(encoder: Option<JoinHandle<Result<ArrowWriter<File>>>>) -> Result<ArrowWriter<File>> {
+    let encoder = encoder.ok_or_else(|| ParquetError::General("an earlier write failed".into()))?;
+    encoder.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
