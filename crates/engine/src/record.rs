@@ -167,6 +167,13 @@ impl Record {
     }
 }
 
+impl Pool {
+    /// About how many bytes it holds.
+    pub fn size(&self) -> usize {
+        size_of::<Pool>() + self.items.iter().map(|id| size_of::<String>() + id.len()).sum::<usize>()
+    }
+}
+
 impl Visit {
     /// About how many bytes it holds, for queues that are bounded by size.
     pub fn size(&self) -> usize {

@@ -1,6 +1,7 @@
 //! Everything that the journal's records add up to.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -10,8 +11,11 @@ use crate::catalog::Catalog;
 use crate::keys::{BucketKey, ModuleKey};
 use crate::learn::{Delta, Reducer, Snapshot};
 use crate::record::{Control, VisitId};
-use crate::report::{Gap, Report};
-use crate::{Config, Record, Time};
+use crate::report::{Gap, Report, Totals};
+use crate::{Config, Record, Span, Time};
+
+/// So few that restoring only some of them misleads no model.
+const FEW_VISITS: u64 = 20;
 
 /// A fold over the journal: equal records give equal states, whenever [`State::advance`] was called in between.
 ///
@@ -43,6 +47,15 @@ impl Journaled {
     /// Whether the visit was written in its turn. If not, its first event restores it from its token.
     pub fn holds(&self, visit: VisitId) -> bool {
         self.runs.get(&visit.run).is_some_and(|&(_, last)| visit.number <= last)
+    }
+
+    /// For a visit that it does not hold, the times whose visits went with it, if that was more than a crash's moment.
+    ///
+    /// Only visits that have events are ever restored, so a long stretch of them would look far better than it was.
+    pub fn lost_with(&self, visit: VisitId) -> Option<Range<Time>> {
+        let (latest, last) = self.runs.get(&visit.run).map_or((None, 0), |&(latest, last)| (Some(latest), last));
+        let from = latest.map_or(visit.time, |latest| latest + Span::seconds(1));
+        (from <= visit.time && visit.number > last + FEW_VISITS).then_some(from..visit.time)
     }
 }
 
@@ -97,6 +110,12 @@ impl State {
             &self.bucket_names,
             self.now,
         ))
+    }
+
+    /// A module's totals in each bucket that has served it, by the bucket's name.
+    pub fn totals(&self, module: ModuleKey) -> impl Iterator<Item = (&str, &Totals)> {
+        let totals = self.reducer.module(module).into_iter().flat_map(|learner| &learner.totals);
+        totals.filter_map(|(bucket, totals)| Some((self.bucket_names.get(bucket)?.as_str(), totals)))
     }
 
     pub fn gaps(&self, module: ModuleKey) -> Vec<Gap> {

@@ -4,9 +4,11 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use masthead_engine::Time;
+use foldhash::HashSet;
 use masthead_engine::join::{Checked, Ticket};
+use masthead_engine::keys::PoolKey;
 use masthead_engine::record::{Control, Pool, Visit};
+use masthead_engine::{Time, limits};
 use parking_lot::{Condvar, Mutex};
 use smallvec::SmallVec;
 
@@ -70,6 +72,8 @@ struct Queue {
     work: Work,
     /// Includes the visits that the writer has taken and not yet stored.
     visit_bytes: usize,
+    /// A waiting visit keeps its pools alive, so the first to name one is charged for it.
+    counted_pools: HashSet<PoolKey>,
     events: usize,
     numbered: u64,
     dropped: u64,
@@ -94,11 +98,17 @@ impl Intake {
         let mut ticket = Ticket::of(&visit);
         let mut queued = QueuedVisit { bytes: visit.size(), visit, pools };
         let mut queue = self.queue.lock();
+        let new_pools = queued.pools.iter().filter(|pool| !queue.counted_pools.contains(&pool.key));
+        let pool_bytes: usize = new_pools.map(|pool| pool.size()).sum();
+        queued.bytes += pool_bytes;
         if queue.visit_bytes + queued.bytes > MOST_VISIT_BYTES {
             queue.dropped += 1;
             (ticket.visit.run, ticket.visit.number) = (self.run + 1, queue.dropped);
-            widen(&mut queue.work.overflow, ticket.visit.time);
+            widen(&mut queue.work.overflow, ticket.visit.time..ticket.visit.time);
             return ticket;
+        }
+        if pool_bytes > 0 {
+            queue.counted_pools.extend(queued.pools.iter().map(|pool| pool.key));
         }
         queue.numbered += 1;
         (ticket.visit.run, ticket.visit.number) = (self.run, queue.numbered);
@@ -120,7 +130,7 @@ impl Intake {
     ) {
         let mut queue = self.queue.lock();
         if queue.events > MOST_EVENTS {
-            widen(&mut queue.work.overflow, arrived);
+            widen(&mut queue.work.overflow, arrived..arrived);
             return reply(Err(Unavailable("too many events are waiting for the disk".into())));
         }
         queue.events += events.len();
@@ -176,6 +186,9 @@ impl Intake {
     pub(crate) fn attempted(&self, result: Result<usize, Unavailable>) {
         let mut queue = self.queue.lock();
         queue.visit_bytes -= result.as_ref().unwrap_or(&0);
+        if queue.counted_pools.len() > limits::MODULES {
+            queue.counted_pools.clear();
+        }
         queue.failure = result.err();
     }
 
@@ -188,6 +201,6 @@ impl Intake {
     }
 }
 
-pub(crate) fn widen(times: &mut Option<Range<Time>>, time: Time) {
-    *times = Some(times.as_ref().map_or(time..time, |times| times.start.min(time)..times.end.max(time)));
+pub(crate) fn widen(times: &mut Option<Range<Time>>, more: Range<Time>) {
+    *times = Some(times.take().map_or(more.clone(), |times| times.start.min(more.start)..times.end.max(more.end)));
 }

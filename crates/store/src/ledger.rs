@@ -5,6 +5,7 @@
 //! expired ones cluster at its ends.
 
 use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -17,7 +18,7 @@ use crate::disk::{Access, Disk, File};
 use crate::{Damage, Error, Position};
 
 /// The name carries the format's version: an index of another is ignored, and this one rebuilt.
-pub(crate) const NAME: &str = "ledger-1";
+const NAME: &str = "ledger-1";
 const MARKS: TableDefinition<(i64, u32, u64), &[u8]> = TableDefinition::new("marks");
 /// The position in the journal up to which the marks are complete, and the time before which they are gone.
 const BOUNDS: TableDefinition<(), (Position, i64)> = TableDefinition::new("bounds");
@@ -49,7 +50,9 @@ impl Ledger {
             recent: HashMap::default(),
             save_at: VISITS_A_SAVE,
         };
-        match ledger.with_database(read_bounds) {
+        // Pages are not checked as they are read, and a wrong one would let a click count twice.
+        let checked = reopen(&*ledger.disk, true).map(|database| ledger.database = Some(database));
+        match checked.and_then(|()| ledger.with_database(read_bounds)) {
             Ok(bounds) => (ledger.saved, ledger.closed_before, ledger.newest_saved) = bounds,
             Err(Error::Damaged(damage)) => {
                 tracing::warn!("{damage}; rebuilding it from the journal");
@@ -139,15 +142,10 @@ impl Ledger {
 
     fn with_database<T>(&mut self, work: impl FnOnce(&Database) -> Result<T, redb::Error>) -> Result<T, Error> {
         let database = self.database.take().map_or_else(|| reopen(&*self.disk, false), Ok)?;
-        let result = work(&database).map_err(|error| explain(&*self.disk, error))?;
+        let result = guarded(&*self.disk, || work(&database))?;
         self.database = Some(database);
         Ok(result)
     }
-}
-
-/// Reads every page. Only for a folder that no server is using.
-pub(crate) fn verify(disk: &dyn Disk) -> Result<(), Error> {
-    if exists(disk)? { reopen(disk, true).map(drop) } else { Ok(()) }
 }
 
 fn read_bounds(database: &Database) -> Result<(Position, Time, Option<VisitId>), redb::Error> {
@@ -187,7 +185,7 @@ fn exists(disk: &dyn Disk) -> Result<bool, Error> {
 
 fn reopen(disk: &dyn Disk, check: bool) -> Result<Database, Error> {
     let file = disk.open(NAME, Access::Write).map_err(disk.at(NAME))?;
-    connect(file, check).map_err(|error| explain(disk, error))
+    guarded(disk, || connect(file, check))
 }
 
 fn connect(file: Box<dyn File>, check: bool) -> Result<Database, redb::Error> {
@@ -197,16 +195,16 @@ fn connect(file: Box<dyn File>, check: bool) -> Result<Database, redb::Error> {
         .create_with_backend(Backend(file))?)
 }
 
-fn explain(disk: &dyn Disk, error: redb::Error) -> Error {
-    let damaged = Error::Damaged(Damage { path: disk.path(NAME), bytes: None });
-    match error {
+/// redb may panic on a damaged page, which should cost the ledger and not the server.
+fn guarded<T>(disk: &dyn Disk, work: impl FnOnce() -> Result<T, redb::Error>) -> Result<T, Error> {
+    let damaged = || Error::Damaged(Damage { path: disk.path(NAME), bytes: None });
+    catch_unwind(AssertUnwindSafe(work)).map_err(|_| damaged())?.map_err(|error| match error {
         redb::Error::Io(cause) if matches!(cause.kind(), io::ErrorKind::InvalidData | io::ErrorKind::UnexpectedEof) => {
-            damaged
+            damaged()
         }
         redb::Error::Io(cause) => disk.at(NAME)(cause),
-        redb::Error::Corrupted(_) | redb::Error::TableDoesNotExist(_) => damaged,
-        other => disk.at(NAME)(io::Error::other(other)),
-    }
+        _ => damaged(),
+    })
 }
 
 #[derive(Debug)]

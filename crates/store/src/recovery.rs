@@ -9,7 +9,7 @@ use crate::checkpoints::{self, Start};
 use crate::disk::Disk;
 use crate::journal::{Appender, segment_starts};
 use crate::ledger::Ledger;
-use crate::{Error, Keeper, Writer};
+use crate::{Error, Keeper, Progress, Writer};
 
 pub struct Recovered {
     pub state: State,
@@ -51,6 +51,9 @@ pub fn recover(disk: Arc<dyn Disk>, config: Config, now: Time) -> Result<Recover
     }
 
     let mut appender = Appender::resume(disk.clone(), last, end)?;
+    let keeper = Keeper::new(disk.clone(), position)?;
+    // First, as lowering the retention is how one makes room on a full disk.
+    keeper.trim(config.retention, Progress { journal: end, ledger: ledger.saved() }, now)?;
     if state.config_version() == 0 || **state.config() != config {
         let records = [Record::Control(now.max(state.now()), Control::Configured(Arc::new(config)))];
         appender.append(&records)?;
@@ -58,5 +61,5 @@ pub fn recover(disk: Arc<dyn Disk>, config: Config, now: Time) -> Result<Recover
     }
     ledger.close_before(state.journaled().closed_before);
     let writer = Writer::new(appender, ledger, state.config().clone(), state.journaled().clone());
-    Ok(Recovered { writer, keeper: Keeper::new(disk.clone(), position)?, state })
+    Ok(Recovered { writer, keeper, state })
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::disk::Disk;
 use crate::journal::Segments;
-use crate::ledger::{self, Ledger};
+use crate::ledger::Ledger;
 use crate::{Damage, Error, checkpoints};
 
 /// Checks the checkpoints and the journal, newest first, also while the server runs. `report` hears of each file.
@@ -27,20 +27,18 @@ pub fn verify(disk: &dyn Disk, mut report: impl FnMut(Vec<Damage>) -> ControlFlo
     Ok(())
 }
 
-/// Covers damage in the journal with holes, and sets aside other damaged files, which a restart does without.
+/// Covers damage in the journal with holes, and sets aside damaged checkpoints, which a restart does without.
 ///
 /// Gives what it found, and deletes none of it. The caller must hold the folder.
 pub fn repair(disk: &Arc<dyn Disk>) -> Result<Vec<Damage>, Error> {
     let mut found = Vec::new();
-    let mut set_aside = |name: &str, damage: Option<Damage>| -> Result<(), Error> {
-        let Some(damage) = damage else { return Ok(()) };
-        found.push(damage);
-        disk.rename(name, &format!("damaged-{name}")).and_then(|()| disk.sync_names()).map_err(disk.at(name))
-    };
-    set_aside(ledger::NAME, damage_in(ledger::verify(&**disk))?)?;
     let positions = checkpoints::positions(&**disk)?;
     for &position in &positions {
-        set_aside(&checkpoints::name(position), damage_in(checkpoints::read(&**disk, position))?)?;
+        if let Some(damage) = damage_in(checkpoints::read(&**disk, position))? {
+            let name = checkpoints::name(position);
+            disk.rename(&name, &format!("damaged-{name}")).and_then(|()| disk.sync_names()).map_err(disk.at(&name))?;
+            found.push(damage);
+        }
     }
 
     let durable = positions.into_iter().fold(Ledger::open(disk.clone())?.saved(), u64::max);

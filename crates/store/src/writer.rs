@@ -94,10 +94,7 @@ impl Writer {
     pub fn step(&mut self, now: Time, follow: &mut impl FnMut(Batch)) -> bool {
         let mut work = self.intake.take();
         self.backlog.extend(work.visits);
-        work.overflow
-            .into_iter()
-            .flat_map(|times| [times.start, times.end])
-            .for_each(|time| widen(&mut self.outage, time));
+        work.overflow.into_iter().for_each(|times| widen(&mut self.outage, times));
         if let Err(error) = self.store(&mut work.requests, now, follow) {
             if self.intake.failure().is_none() {
                 tracing::error!("cannot write to the journal; ranking goes on, and writes are refused: {error}");
@@ -110,7 +107,7 @@ impl Writer {
             self.intake.attempted(Err(reason.clone()));
             for request in work.requests {
                 if let Request::Events { arrived, .. } = request {
-                    widen(&mut self.outage, arrived);
+                    widen(&mut self.outage, arrived..arrived);
                 }
                 request.refuse(reason.clone());
             }
@@ -159,7 +156,7 @@ impl Writer {
 
     fn join(&mut self, events: &[(Ticket, Checked)], arrived: Time, draft: &mut Draft) -> Result<Vec<Receipt>, Error> {
         self.ledger.close_before(arrived - self.config.event_window);
-        let mut receipts = Vec::with_capacity(events.len());
+        let (mut receipts, mut lost) = (Vec::with_capacity(events.len()), None);
         for (ticket, checked) in events {
             // Judged here, beside the ledger, so that no event can outlive the marks that would show it a duplicate.
             if let Err(reason) = ticket.check_open(self.ledger.closed_before()) {
@@ -172,6 +169,7 @@ impl Writer {
             };
             if marks.is_empty() && ticket.visit.run != self.intake.run && !self.journaled.holds(ticket.visit) {
                 draft.records.push(Record::Visit(ticket.restore_visit()));
+                self.journaled.lost_with(ticket.visit).into_iter().for_each(|times| widen(&mut lost, times));
             }
             receipts.push(match ticket.join(checked, marks, arrived) {
                 Joined::New(event) => {
@@ -182,6 +180,7 @@ impl Writer {
                 Joined::Rejected(reason) => Receipt::Rejected(reason),
             });
         }
+        draft.records.extend(lost.map(|times| Record::Control(arrived, Control::Outage(times))));
         Ok(receipts)
     }
 

@@ -43,7 +43,10 @@ pub fn run(arguments: Arguments) -> Result<()> {
     } else {
         found.iter().try_for_each(print)?;
         if arguments.repair {
-            print("The folder can be used again. The files as they were are kept under names that begin `damaged-`.")?;
+            print(
+                "The folder can be used again. Any visits, events and changes to items in those bytes are gone.\n\
+                   The files as they were are kept under names that begin `damaged-`.",
+            )?;
         }
     }
     if !(found.is_empty() || arguments.repair) {

@@ -134,3 +134,20 @@ fn a_damaged_ledger_is_rebuilt_and_visits_that_the_journal_no_longer_covers_are_
         disk = disk.after_kill();
     }
 }
+
+#[test]
+fn no_damaged_page_of_the_ledger_lets_a_click_count_twice() {
+    let mut node = Node::new(CONFIG);
+    let tickets = node.visits(600, &Default::default());
+    let clicks: Vec<_> = tickets.iter().map(|ticket| (ticket, "a")).collect();
+    node.click(&clicks).unwrap();
+    node.now = node.now + Span::hours(1);
+    node.step();
+    let harms: [fn(&mut [u8]); 2] = [|page| page.fill(0), |page| page[1_000] ^= 1];
+    for (page, harm) in (0..40).flat_map(|page| harms.map(|harm| (page, harm))) {
+        let disk = node.disk.after_kill();
+        disk.tamper("ledger-1", |bytes| bytes.chunks_exact_mut(4_096).nth(page).into_iter().for_each(harm));
+        let receipts = Node::open(&disk, CONFIG, node.now).unwrap().click(&clicks).unwrap();
+        assert!(receipts.iter().all(|receipt| *receipt == Receipt::Duplicate), "page {page}");
+    }
+}

@@ -43,3 +43,24 @@ fn waiting_visits_are_bounded_and_a_dropped_one_still_takes_its_click() {
     assert_eq!(node.totals(), (100 - dropped + 1, 2));
     assert!(node.report().gaps[0].contains(START));
 }
+
+#[test]
+fn visits_that_a_restart_on_a_full_disk_lost_are_a_gap_once_some_come_back() {
+    let mut node = Node::new("");
+    node.visit();
+    node.step();
+    node.disk.platter().full = true;
+    let mut clicked = Vec::new();
+    for _ in 0..40 {
+        node.now = node.now + Span::seconds(1);
+        clicked.push(node.visits(50, &Features::default()).remove(49));
+        node.step();
+    }
+    let disk = node.disk.after_kill();
+    disk.platter().full = false;
+    let mut node = Node::open(&disk, "", node.now).unwrap();
+    let before = node.report().items[0].estimate.unwrap();
+    clicked.iter().for_each(|ticket| assert_eq!(node.click(&[(ticket, "a")]).unwrap(), [Accepted]));
+    assert_eq!((node.totals(), node.report().gaps.len()), ((41, 40), 1));
+    assert!(node.report().items[0].estimate.unwrap() < 1.1 * before);
+}
