@@ -1,63 +1,43 @@
 //! Faults that need a person. Ranking goes on through all of them.
 
-use std::collections::BTreeSet;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-
-use masthead_engine::{State, Time};
-use masthead_store::Intake;
-use parking_lot::Mutex;
+use masthead_engine::{Span, State};
 use serde::Serialize;
 
-#[derive(Debug, Serialize)]
+use crate::Service;
+
+/// The system's clock may be set back by this much without an alarm.
+const CLOCK_TOLERANCE: Span = Span::minutes(1);
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub(crate) struct Alarm {
-    kind: &'static str,
-    detail: String,
+    pub kind: &'static str,
+    pub detail: String,
 }
 
-#[derive(Debug, Default)]
-pub(crate) struct Alarms {
-    damage_found: AtomicBool,
-    /// The modules whose broken tracking has been logged.
-    logged: Mutex<BTreeSet<String>>,
+pub(crate) const KINDS: [&str; 4] = ["journal_failing", "data_damaged", "clock_ahead", "tracking_broken"];
+
+pub(crate) fn raised(service: &Service, state: &State) -> Vec<Alarm> {
+    let [journal_failing, data_damaged, clock_ahead, tracking_broken] =
+        KINDS.map(|kind| move |detail| Alarm { kind, detail });
+    let damage = "the data folder is damaged; see the server's log, or run `masthead verify`";
+    let ahead =
+        "the journal has times later than the system's clock, and time never moves back, so items start and end early";
+    let silences = state.catalog().modules().filter_map(|(key, module)| {
+        let (id, since) = (&module.id, state.tracking_broken_since(key)?);
+        Some(format!(
+            "module {id:?} has had visits but no clicks since {since}; its learning is frozen until clicks arrive"
+        ))
+    });
+    let of_the_server = [
+        service.intake.failure().map(|reason| journal_failing(reason.0)),
+        service.damage_found.get().map(|()| data_damaged(damage.into())),
+        (service.clock.lead() > CLOCK_TOLERANCE).then(|| clock_ahead(ahead.into())),
+    ];
+    of_the_server.into_iter().flatten().chain(silences.map(tracking_broken)).collect()
 }
 
-impl Alarms {
-    pub fn report_damage(&self, error: &masthead_store::Error) {
-        tracing::error!("{error}");
-        self.damage_found.store(true, Relaxed);
-    }
-
-    pub fn damage_found(&self) -> bool {
-        self.damage_found.load(Relaxed)
-    }
-
-    pub fn raised(&self, intake: &Intake, state: &State) -> Vec<Alarm> {
-        let failing = intake.failure().map(|reason| Alarm { kind: "journal_failing", detail: reason.0 });
-        let detail = "the data folder is damaged; see the server's log, or run `masthead verify`";
-        let damaged = self.damage_found().then(|| Alarm { kind: "data_damaged", detail: detail.into() });
-        let broken = broken_tracking(state)
-            .map(|(module, since)| Alarm { kind: "tracking_broken", detail: silence(module, since) });
-        failing.into_iter().chain(damaged).chain(broken).collect()
-    }
-
-    /// Logs each module whose tracking has broken, or mended, since the last call.
-    pub fn log_changes(&self, state: &State) {
-        let mut logged = self.logged.lock();
-        let mut mended = std::mem::take(&mut *logged);
-        for (module, since) in broken_tracking(state) {
-            if !mended.remove(module) {
-                tracing::error!("{}", silence(module, since));
-            }
-            logged.insert(module.into());
-        }
-        mended.iter().for_each(|module| tracing::info!("module {module:?} is getting clicks again, and learning"));
-    }
-}
-
-fn broken_tracking(state: &State) -> impl Iterator<Item = (&str, Time)> {
-    state.catalog().modules().filter_map(|(key, module)| Some((&*module.id, state.tracking_broken_since(key)?)))
-}
-
-fn silence(module: &str, since: Time) -> String {
-    format!("module {module:?} has had visits but no clicks since {since}; its learning is frozen until clicks arrive")
+/// Logs each alarm that has been raised, or has ended, since `logged`.
+pub(crate) fn log_changes(logged: &[Alarm], raised: &[Alarm]) {
+    raised.iter().filter(|alarm| !logged.contains(alarm)).for_each(|alarm| tracing::error!("alarm: {}", alarm.detail));
+    logged.iter().filter(|alarm| !raised.contains(alarm)).for_each(|alarm| tracing::info!("ended: {}", alarm.detail));
 }

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use masthead_engine::Time;
+use masthead_engine::{Span, Time};
 
 #[derive(Debug)]
 pub(crate) struct Clock {
@@ -18,10 +18,12 @@ impl Clock {
     }
 
     pub fn now(&self) -> Time {
-        if self.manual {
-            return self.raise(Time(0));
-        }
-        self.raise(Time(SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64)))
+        self.raise(if self.manual { Time(0) } else { system_time() })
+    }
+
+    /// How far this is ahead of the system's clock, which it should follow unless it is manual.
+    pub fn lead(&self) -> Span {
+        if self.manual { Span(0) } else { self.now() - system_time() }
     }
 
     /// Moves on to `time` unless it is already later, and gives the result.
@@ -32,4 +34,8 @@ impl Clock {
             _ => Time(self.latest.fetch_max(time.0, Relaxed)).max(time),
         }
     }
+}
+
+fn system_time() -> Time {
+    Time(SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64))
 }

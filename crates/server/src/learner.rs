@@ -5,11 +5,15 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use masthead_engine::rank::Basis;
+use masthead_engine::record::Control;
 use masthead_engine::{Record, Span, Time};
 use masthead_store::{Batch, Keeper, Progress};
 
 use crate::Service;
+use crate::alarms::{self, Alarm};
 
+/// Batches that may wait for the learner before the writer waits too, which bounds their memory.
+pub(crate) const WAITING_BATCHES: usize = 256;
 /// How often it looks at the clock when no records come.
 const TICK: Duration = Duration::from_millis(50);
 /// How often retention is applied, and a checkpoint that failed is tried again.
@@ -22,6 +26,7 @@ pub(crate) struct Learner {
     /// The time of the oldest record that no snapshot has yet.
     unpublished: Option<Time>,
     checkpoint_due: bool,
+    alarms: Vec<Alarm>,
     last_upkeep: Instant,
     /// The engine's time at an instant.
     last_reading: (Time, Instant),
@@ -36,6 +41,7 @@ impl Learner {
             progress,
             unpublished: None,
             checkpoint_due: false,
+            alarms: Vec::new(),
             last_upkeep: Instant::now(),
             last_reading,
         }
@@ -44,15 +50,23 @@ impl Learner {
     /// Works until the writer has stopped, and then leaves a checkpoint so that the next start has nothing to read.
     pub fn run(mut self, batches: Receiver<Batch>) {
         loop {
-            let (new_segment, changed) = match batches.recv_timeout(TICK) {
-                Ok(batch) => (batch.new_segment, self.take_in(batch)),
-                Err(RecvTimeoutError::Timeout) => (false, false),
+            let first = match batches.recv_timeout(TICK) {
                 Err(RecvTimeoutError::Disconnected) => break,
+                first => first.ok(),
             };
+            // Everything that is waiting is taken in, so that a slow publication is not repeated for each batch.
+            let (mut changed, mut keep_now) = (false, false);
+            for batch in first.into_iter().chain(batches.try_iter().take(WAITING_BATCHES)) {
+                changed |= controls(&batch).next().is_some();
+                // With a checkpoint behind it, not even a repair of the journal brings a revoked key back.
+                keep_now |=
+                    batch.new_segment || controls(&batch).any(|control| matches!(control, Control::KeyRevoked(_)));
+                self.take_in(batch);
+            }
             self.keep_time_moving();
             self.publish(changed);
-            self.checkpoint_due |= new_segment;
-            if new_segment || self.last_upkeep.elapsed() >= UPKEEP {
+            self.checkpoint_due |= keep_now;
+            if keep_now || self.last_upkeep.elapsed() >= UPKEEP {
                 self.keep_up();
             }
         }
@@ -60,8 +74,7 @@ impl Learner {
         self.keep_up();
     }
 
-    /// Gives whether the batch has a change that someone is waiting to see published.
-    fn take_in(&mut self, batch: Batch) -> bool {
+    fn take_in(&mut self, batch: Batch) {
         let mut state = self.service.state.lock();
         state.apply_all(&batch.records);
         // This is how a manual clock moves.
@@ -69,7 +82,6 @@ impl Learner {
         drop(state);
         self.progress = batch.progress;
         self.unpublished = self.unpublished.or_else(|| batch.records.iter().find_map(Record::time));
-        batch.records.iter().any(|record| matches!(record, Record::Control(..)))
     }
 
     /// If the system's clock is set back, engine time runs at half speed until it has been caught up, and does not stop.
@@ -81,6 +93,7 @@ impl Learner {
         }
     }
 
+    /// `changed` is whether there is a control record that someone is waiting to see published.
     fn publish(&mut self, changed: bool) {
         let (service, now) = (&self.service, self.service.now());
         let mut snapshot = service.ranker.load().basis().snapshot.clone();
@@ -92,7 +105,9 @@ impl Learner {
         if epoch_ended {
             state.advance(now);
             snapshot = Arc::new(state.snapshot());
-            service.alarms.log_changes(&state);
+            let raised = alarms::raised(service, &state);
+            alarms::log_changes(&self.alarms, &raised);
+            self.alarms = raised;
         }
         if changed {
             service.keyring.store(Arc::new(service.keyring.load().with(state.access_keys())));
@@ -120,4 +135,11 @@ impl Learner {
             tracing::warn!("cannot apply retention: {error}");
         }
     }
+}
+
+fn controls(batch: &Batch) -> impl Iterator<Item = &Control> {
+    batch
+        .records
+        .iter()
+        .filter_map(|record| if let Record::Control(_, control) = record { Some(control) } else { None })
 }

@@ -10,7 +10,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
-use crate::Service;
+use crate::{Service, alarms};
 
 type Labels<const N: usize> = [(&'static str, String); N];
 type Seconds = Gauge<f64, AtomicU64>;
@@ -88,33 +88,33 @@ impl Metrics {
 /// The series that are read off the server at each scrape.
 fn read_now(service: &Service, state: &State) -> Registry {
     let [visits, clicks] = [(); 2].map(|()| Family::<Labels<2>, Counter>::default());
-    let [live_items, broken] = [(); 2].map(|()| Family::<Labels<1>, Gauge>::default());
-    for report in state.catalog().modules().filter_map(|(_, module)| state.report(&module.id)) {
-        let module = ("module", report.module);
-        for bucket in report.buckets {
-            let labels = [module.clone(), ("bucket", bucket.name)];
-            visits.get_or_create(&labels).inc_by(bucket.totals.visits);
-            clicks.get_or_create(&labels).inc_by(bucket.totals.clicks);
+    let [live_items, alarms] = [(); 2].map(|()| Family::<Labels<1>, Gauge>::default());
+    for (key, module) in state.catalog().modules() {
+        let label = ("module", module.id.clone());
+        for (bucket, totals) in state.totals(key) {
+            let labels = [label.clone(), ("bucket", bucket.into())];
+            visits.get_or_create(&labels).inc_by(totals.visits);
+            clicks.get_or_create(&labels).inc_by(totals.clicks);
         }
-        let labels = [module];
-        live_items.get_or_create(&labels).set(report.items.len() as i64);
-        broken.get_or_create(&labels).set(report.gaps.iter().any(|gap| gap.to.is_none()).into());
+        let live = module.listings.values().filter(|listing| listing.item.is_live(state.now()));
+        live_items.get_or_create(&[label]).set(live.count() as i64);
+    }
+    let raised = alarms::raised(service, state);
+    for kind in alarms::KINDS {
+        alarms
+            .get_or_create(&[("kind", kind.into())])
+            .set(raised.iter().filter(|alarm| alarm.kind == kind).count() as i64);
     }
     let (snapshot_age, dropped): (Seconds, Counter) = Default::default();
-    let [failing, damaged] = [(); 2].map(|()| <Gauge>::default());
     snapshot_age.set((service.now() - service.ranker.load().basis().snapshot.time).as_seconds());
     dropped.inc_by(service.intake.dropped_visits());
-    failing.set(service.intake.failure().is_some().into());
-    damaged.set(service.alarms.damage_found().into());
 
     let mut registry = Registry::with_prefix("masthead");
     registry.register("visits", "Visits that showed the module, over all time", visits);
     registry.register("clicks", "Clicks in the module, over all time", clicks);
     registry.register("live_items", "Items in the module's pool", live_items);
-    registry.register("tracking_broken", "1 while clicks have stopped arriving and learning is frozen", broken);
+    registry.register("alarms", "Faults that need a person", alarms);
     registry.register("snapshot_age_seconds", "Age of the snapshot that ranking uses", snapshot_age);
     registry.register("dropped_visits", "Visits ranked but not journaled, as the disk was too far behind", dropped);
-    registry.register("journal_failing", "1 while the journal cannot be written", failing);
-    registry.register("data_damaged", "1 if the check of the data folder found damage", damaged);
     registry
 }

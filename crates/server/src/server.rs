@@ -15,13 +15,11 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::access::{Keyring, new_key};
 use crate::clock::Clock;
-use crate::learner::Learner;
+use crate::learner::{Learner, WAITING_BATCHES};
 use crate::tokens::Tokens;
 use crate::{Service, http};
 
 const ADMIN_KEY_FILE: &str = "admin.key";
-/// Batches that may wait for the learner before the writer waits too, which bounds their memory.
-const WAITING_BATCHES: usize = 64;
 /// The pause after each file that the background check reads, which keeps it out of ranking's way.
 const SCRUB_PAUSE: Duration = Duration::from_millis(500);
 
@@ -132,14 +130,18 @@ fn stored_admin_key(disk: &dyn Disk) -> Result<String, masthead_store::Error> {
 
 /// A restart reads only the journal's tail. This reads the rest once, so that damage is found before it matters.
 fn scrub(disk: &dyn Disk, service: &Service, stopped: &mpsc::Receiver<()>) {
+    let report = |error: masthead_store::Error| {
+        tracing::error!("{error}");
+        service.damage_found.get_or_init(|| ());
+    };
     let checked = masthead_store::verify(disk, |found| {
-        found.into_iter().for_each(|damage| service.alarms.report_damage(&masthead_store::Error::Damaged(damage)));
+        found.into_iter().for_each(|damage| report(masthead_store::Error::Damaged(damage)));
         match stopped.recv_timeout(SCRUB_PAUSE) {
             Err(mpsc::RecvTimeoutError::Timeout) => ControlFlow::Continue(()),
             _ => ControlFlow::Break(()),
         }
     });
-    checked.unwrap_or_else(|error| service.alarms.report_damage(&error));
+    checked.unwrap_or_else(report);
 }
 
 /// A server without one of its threads would go on answering while it stored or learnt nothing, so a panic ends it.

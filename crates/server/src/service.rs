@@ -1,7 +1,7 @@
 //! What a running server can do, apart from how it is asked.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use arc_swap::{ArcSwap, Guard};
 use masthead_engine::item::ItemPatch;
@@ -17,7 +17,6 @@ use tokio::sync::{oneshot, watch};
 
 use crate::Problem;
 use crate::access::Keyring;
-use crate::alarms::Alarms;
 use crate::clock::Clock;
 use crate::metrics::Metrics;
 use crate::tokens::Tokens;
@@ -34,7 +33,7 @@ pub struct Service {
     pub(crate) state: Mutex<State>,
     /// Every control record up to here has reached the ranker and the keyring.
     pub(crate) published: watch::Sender<Position>,
-    pub(crate) alarms: Alarms,
+    pub(crate) damage_found: OnceLock<()>,
     seed: u64,
     visits: AtomicU64,
     renewing: Mutex<()>,
@@ -74,7 +73,7 @@ impl Service {
             state: Mutex::new(state),
             metrics: Metrics::new(),
             published: watch::Sender::new(0),
-            alarms: Alarms::default(),
+            damage_found: OnceLock::new(),
             visits: AtomicU64::new(0),
             renewing: Mutex::new(()),
             changing: tokio::sync::Mutex::new(()),
@@ -178,7 +177,9 @@ impl Service {
 
     pub(crate) fn publish(&self, basis: Basis) {
         // Made outside the lock, which a visit may need.
-        let ranker = Arc::new(self.ranker.load_full().renewed(basis, self.now(), Ranker::MOST_DRAWS));
+        let earlier = self.ranker.load_full();
+        let ranker = Arc::new(earlier.renewed(basis, self.now(), Ranker::MOST_DRAWS));
+        ranker.prepare_after(&earlier);
         let _turn = self.renewing.lock();
         self.ranker.store(ranker);
     }

@@ -1,14 +1,16 @@
 //! One module's plans for an epoch, and the filling of its slots.
 
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use masthead_models::bandits::{Orderings, Slots};
 use masthead_models::popularity::Estimates;
 use rand::Rng;
+use rand_xoshiro::Xoshiro256PlusPlus;
 use smallvec::SmallVec;
 
-use super::Ask;
 use super::lineup::Lineup;
+use super::{Ask, Basis};
 use crate::keys::{ItemKey, ModuleKey};
 use crate::learn::{Snapshot, Subject};
 use crate::record::{Placement, Propensity, Slate};
@@ -22,8 +24,13 @@ pub(super) struct Board {
     key: ModuleKey,
     pub lineup: Arc<Lineup>,
     wait_for_views: bool,
-    /// One for each bucket, in the config's order.
-    plans: Vec<Plan>,
+    config: Arc<Config>,
+    pub snapshot: Arc<Snapshot>,
+    draws: usize,
+    rng: Xoshiro256PlusPlus,
+    /// One for each bucket, in the config's order. They are made when first needed, so an idle module costs nothing.
+    plans: OnceLock<Vec<Plan>>,
+    used: AtomicBool,
 }
 
 #[derive(Debug)]
@@ -44,15 +51,26 @@ impl Plan {
 }
 
 impl Board {
-    pub fn new(
-        key: ModuleKey,
-        lineup: Arc<Lineup>,
-        config: &Config,
-        snapshot: &Snapshot,
-        draws: usize,
-        rng: &mut impl Rng,
-    ) -> Board {
-        let (id, items) = (&lineup.module.id, lineup.listings.len());
+    pub fn new(key: ModuleKey, lineup: Arc<Lineup>, basis: &Basis, draws: usize, rng: Xoshiro256PlusPlus) -> Board {
+        let (config, snapshot) = (basis.config.clone(), basis.snapshot.clone());
+        let wait_for_views = config.modules.get(&lineup.module.id).is_some_and(|module| module.wait_for_views);
+        Board { key, lineup, wait_for_views, config, snapshot, draws, rng, plans: OnceLock::new(), used: false.into() }
+    }
+
+    /// Makes the plans now if the board before this one had visits, so that the next visit need not.
+    pub fn prepare_after(&self, earlier: &Board) {
+        if earlier.used.load(Relaxed) {
+            self.plans();
+        }
+    }
+
+    fn plans(&self) -> &[Plan] {
+        self.plans.get_or_init(|| self.make_plans())
+    }
+
+    fn make_plans(&self) -> Vec<Plan> {
+        let Board { key, ref lineup, ref config, ref snapshot, draws, .. } = *self;
+        let (id, items, rng) = (&lineup.module.id, lineup.listings.len(), &mut self.rng.clone());
         let draws = draws.min(ITEM_DRAWS_A_PLAN / items.max(1));
         let plans = config.buckets.iter().map(|bucket| {
             let policy = &config.policy_in(bucket, id).policy;
@@ -72,22 +90,25 @@ impl Board {
             };
             Plan { share: bucket.share, orderings, follows_candidates: *policy == Policy::Editorial }
         });
-        let wait_for_views = config.modules.get(id).is_some_and(|module| module.wait_for_views);
-        Board { key, plans: plans.collect(), wait_for_views, lineup }
+        plans.collect()
     }
 
     /// Fills the slots as the bucket at `bucket` would, and adds the slate's items to `items`.
     pub fn fill<'a>(&'a self, ask: &Ask<'_>, bucket: usize, rng: &mut impl Rng, items: &mut Vec<&'a Item>) -> Slate {
+        if !self.used.load(Relaxed) {
+            self.used.store(true, Relaxed);
+        }
+        let plans = self.plans();
         let eligible = ask.candidates.map(|candidates| self.lineup.eligible(candidates));
         let by_bucket: SmallVec<[Slots<'_>; 4]> =
-            self.plans.iter().map(|plan| plan.slots(ask.slots, eligible.as_deref())).collect();
+            plans.iter().map(|plan| plan.slots(ask.slots, eligible.as_deref())).collect();
         let served = &by_bucket[bucket];
         let (mut placements, mut above) = (Vec::with_capacity(served.count()), served.nothing_above());
         served.sample(rng, |index| {
             let slot = placements.len();
             let mut propensity =
                 Propensity { in_slot: 0.0, given_above: served.chance_given(index, &mut above), across_buckets: 0.0 };
-            for (other, (plan, slots)) in self.plans.iter().zip(&by_bucket).enumerate() {
+            for (other, (plan, slots)) in plans.iter().zip(&by_bucket).enumerate() {
                 let chance = slots.chance(index, slot);
                 propensity.across_buckets += plan.share * chance;
                 if other == bucket {
@@ -114,6 +135,6 @@ impl Board {
     pub fn chance(&self, candidates: Option<&[ItemKey]>, item: ItemKey, slot: usize) -> f64 {
         let eligible = candidates.map(|candidates| self.lineup.eligible(candidates));
         let index = self.lineup.index(item).filter(|index| eligible.as_ref().is_none_or(|all| all.contains(index)));
-        index.map_or(0.0, |index| self.plans[0].slots(slot, eligible.as_deref()).chance(index, slot - 1))
+        index.map_or(0.0, |index| self.plans()[0].slots(slot, eligible.as_deref()).chance(index, slot - 1))
     }
 }

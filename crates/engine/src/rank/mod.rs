@@ -68,11 +68,11 @@ impl Basis {
     }
 }
 
-/// Scoring and exploration are done once, when this is made; a visit then costs a draw and a few counts.
+/// Scoring and exploration are done once for each module; a visit then costs a draw and a few counts.
 #[derive(Debug)]
 pub struct Ranker {
     basis: Basis,
-    boards: HashMap<ModuleKey, Board>,
+    boards: HashMap<ModuleKey, Arc<Board>>,
     /// Each bucket, and the total share up to and including it.
     buckets: Vec<(BucketKey, f64)>,
     seed: u64,
@@ -88,7 +88,7 @@ impl Ranker {
         Ranker::build(basis, now, seed, Ranker::MOST_DRAWS, None)
     }
 
-    /// The next ranker, which reuses the pools that have not changed.
+    /// The next ranker, for the same config. It reuses the pools and plans that have not changed.
     pub fn renewed(&self, basis: Basis, now: Time, draws: usize) -> Ranker {
         Ranker::build(basis, now.max(self.made), self.seed, draws, Some(self))
     }
@@ -96,11 +96,15 @@ impl Ranker {
     fn build(basis: Basis, now: Time, seed: u64, draws: usize, earlier: Option<&Ranker>) -> Ranker {
         let boards: HashMap<_, _> = (basis.catalog.modules())
             .map(|(key, module)| {
-                let lineup = (earlier.and_then(|ranker| ranker.boards.get(&key)).map(|board| &board.lineup))
-                    .filter(|lineup| Arc::ptr_eq(&lineup.module, module) && now < lineup.until)
-                    .map_or_else(|| Arc::new(Lineup::new(key, module, now)), Arc::clone);
-                let mut rng = seeded(seed, [key.0, now.0 as u64, basis.catalog.version()]);
-                (key, Board::new(key, lineup, &basis.config, &basis.snapshot, draws, &mut rng))
+                let same_pool =
+                    |board: &&Arc<Board>| Arc::ptr_eq(&board.lineup.module, module) && now < board.lineup.until;
+                let lineup = match earlier.and_then(|ranker| ranker.boards.get(&key)).filter(same_pool) {
+                    Some(board) if Arc::ptr_eq(&board.snapshot, &basis.snapshot) => return (key, board.clone()),
+                    Some(board) => board.lineup.clone(),
+                    None => Arc::new(Lineup::new(key, module, now)),
+                };
+                let rng = seeded(seed, [key.0, now.0 as u64, basis.catalog.version()]);
+                (key, Arc::new(Board::new(key, lineup, &basis, draws, rng)))
             })
             .collect();
         let serving = basis.config.buckets.iter().scan(0.0, |total, bucket| {
@@ -109,6 +113,13 @@ impl Ranker {
         });
         let until = boards.values().map(|board| board.lineup.until).min().unwrap_or(Time::MAX);
         Ranker { buckets: serving.collect(), boards, basis, seed, made: now, until }
+    }
+
+    /// Plans the modules that had visits under `earlier`. Any other is planned by its first visit.
+    pub fn prepare_after(&self, earlier: &Ranker) {
+        for (key, board) in &self.boards {
+            earlier.boards.get(key).into_iter().for_each(|before| board.prepare_after(before));
+        }
     }
 
     pub fn basis(&self) -> &Basis {

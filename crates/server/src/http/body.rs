@@ -65,7 +65,8 @@ pub(super) fn parse<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, Proble
     // Tracking the path costs time, so it is done only to explain a failure.
     serde_json::from_str(text).map_err(|error| {
         let path = serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(text)).err();
-        let problem = Problem::invalid(format!("{:.400}", error.to_string()));
+        let problem =
+            Problem::invalid(format!("{:.400}", error.to_string()).replace("a sequence", "a list, as in [{…}],"));
         match path.map(|error| error.path().to_string()).filter(|path| !matches!(&**path, "." | "?")) {
             Some(path) => problem.at(format!("{path:.200}")),
             None => problem,

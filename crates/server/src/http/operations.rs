@@ -27,7 +27,7 @@ pub(super) async fn health() -> Response {
 
 pub(super) async fn alarms(State(service): State<Arc<Service>>, headers: HeaderMap) -> Result<Response, Problem> {
     require(&service, &headers, Right::Read)?;
-    Ok(service.with_state(|service, state| body::json(&service.alarms.raised(&service.intake, state))).await)
+    Ok(service.with_state(|service, state| body::json(&crate::alarms::raised(service, state))).await)
 }
 
 pub(super) async fn metrics(State(service): State<Arc<Service>>, headers: HeaderMap) -> Result<Response, Problem> {

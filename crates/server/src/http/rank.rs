@@ -82,7 +82,7 @@ pub(super) async fn rank(service: &Service, request: Request) -> Result<Response
         return Err(Problem::unauthorized("is not a public module, so it needs a key").at(format!("modules[{at}].id")));
     }
     let UserRequest { id, token, features } = user.unwrap_or_default();
-    let user_id = identify(service, caller, id, token)?.filter(|_| consent != Some(false));
+    let user_id = if consent == Some(false) { None } else { identify(service, caller, id, token)? };
     let visitor = (user_id.is_none() && consent == Some(true)).then(|| service.tokens.new_visitor());
 
     let candidates = modules
