@@ -200,6 +200,9 @@ impl<'de> Visitor<'de> for Packer<'_> {
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<usize, E> {
+        if self.place == Place::Name && text.len() > limits::ID_BYTES {
+            return Err(E::custom(format_args!("a name is longer than the limit of {} bytes", limits::ID_BYTES)));
+        }
         self.features.pack(&match self.place {
             Place::Name => Piece::Name(text),
             Place::Value => Piece::Category(text),

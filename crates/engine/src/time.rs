@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::{Add, Sub};
 use std::str::FromStr;
 
+use jiff::fmt::temporal::Pieces;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
@@ -94,9 +95,12 @@ impl fmt::Display for Time {
 impl FromStr for Time {
     type Err = String;
     fn from_str(text: &str) -> Result<Time, String> {
-        text.parse::<Timestamp>()
-            .map(Time::from)
-            .map_err(|_| format!("{text:.64} is not an RFC 3339 time with an offset, such as 2026-01-02T06:00:00Z"))
+        // The end of the year 9999 is a usual way to say "never", and lies just past the last timestamp.
+        let never =
+            || Pieces::parse(text).is_ok_and(|pieces| pieces.date().year() == 9_999 && pieces.offset().is_some());
+        let timestamp = text.parse().ok().or_else(|| never().then_some(Timestamp::MAX));
+        let mistake = || format!("{text:.64} is not an RFC 3339 time with an offset, such as 2026-01-02T06:00:00Z");
+        timestamp.map(Time::from).ok_or_else(mistake)
     }
 }
 
@@ -151,6 +155,7 @@ mod tests {
         assert_eq!("2026-01-01T01:00:00.5+01:00".parse(), Ok(Time(1_767_225_600_500)));
         assert_eq!(Time(1_767_225_600_500).to_string(), "2026-01-01T00:00:00.5Z");
         assert!("2026-01-01T00:00:00".parse::<Time>().unwrap_err().contains("offset"));
+        assert!("9999-12-31T23:59:59Z".parse::<Time>().unwrap().to_string().starts_with("9999-12-30"));
     }
 
     #[test]

@@ -3,6 +3,7 @@
 //! Events are read ahead of their visits only as far as the latest one lags, so memory follows the event window and
 //! not the length of the journal.
 
+mod columns;
 mod rows;
 mod survey;
 
@@ -55,8 +56,9 @@ pub fn export(data: &Path, out: &Path, progress: Progress<'_>) -> Result<Exporte
         .flat_map(|(_, module)| module.items())
         .for_each(|item| survey.add_item(&item.id));
 
-    let mut table = ImpressionWriter::create(out, &columns(&survey))?;
-    let mut rows = Rows::new(archive.state(), &survey);
+    let columns = columns(&mut survey);
+    let mut table = ImpressionWriter::create(out, &columns)?;
+    let mut rows = Rows::new(archive.state(), &survey, &columns.outcomes);
     let (mut unread, mut visits) = (segments.start, 0);
     for segment in segments {
         while unread <= survey.reach(segment) {
@@ -77,14 +79,13 @@ pub fn export(data: &Path, out: &Path, progress: Progress<'_>) -> Result<Exporte
             records.into_iter().try_for_each(|record| Ok::<_, Error>(rows.write(record, &mut table)?))
         })?;
     }
-    let crowded = "there are too many names of features or outcomes for a table; the latest to appear have no column";
-    let warnings = survey.too_many_names.then(|| crowded.into()).into_iter().collect();
+    let crowded = "there are too many names of features or outcomes for a table; the rarest have no column";
+    let warnings =
+        (survey.features.some_left_out || survey.outcomes.some_left_out).then(|| crowded.into()).into_iter().collect();
     Ok(Exported { visits, rows: table.finish()?, clicks: rows.clicks, warnings })
 }
 
-fn columns(survey: &Survey) -> ImpressionColumns {
-    let mut features: Vec<_> = survey.features.iter().map(|(name, kind)| (name.clone(), *kind)).collect();
-    features.sort_unstable();
+fn columns(survey: &mut Survey) -> ImpressionColumns {
     ImpressionColumns {
         visit: true,
         user: true,
@@ -98,7 +99,7 @@ fn columns(survey: &Survey) -> ImpressionColumns {
         weight: false,
         click_other: true,
         gap: true,
-        outcomes: survey.outcomes.iter().cloned().collect(),
-        features,
+        outcomes: survey.outcomes.columns().into_iter().map(|(name, ())| name).collect(),
+        features: survey.features.columns(),
     }
 }

@@ -32,12 +32,12 @@ struct Outcome {
 }
 
 impl<'a> Rows<'a> {
-    pub fn new(state: &'a State, survey: &'a Survey) -> Rows<'a> {
+    pub fn new(state: &'a State, survey: &'a Survey, outcomes: &'a [String]) -> Rows<'a> {
         Rows {
             state,
             survey,
             gaps: state.catalog().modules().map(|(key, _)| (key, state.gaps(key))).collect(),
-            outcome_columns: survey.outcomes.iter().map(String::as_str).zip(0..).collect(),
+            outcome_columns: outcomes.iter().map(String::as_str).zip(0..).collect(),
             marks: HashMap::default(),
             outcomes: HashMap::default(),
             pools: HashMap::default(),

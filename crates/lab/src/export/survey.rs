@@ -1,24 +1,22 @@
 //! A first look through the journal, for what a table must know before its first row.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 use masthead_engine::catalog::Edit;
 use masthead_engine::keys::ItemKey;
 use masthead_engine::record::{Action, Control};
-use masthead_engine::{Record, Time, limits};
+use masthead_engine::{Record, Time};
 use masthead_store::Archive;
 use masthead_tables::FeatureKind;
 
-/// Names are chosen by callers, so without a bound a careless one could ask for millions of columns.
-const MOST_COLUMNS: usize = limits::FEATURES;
+use super::columns::Names;
 
 #[derive(Default)]
 pub(super) struct Survey {
     pub visits: u64,
-    pub features: HashMap<String, FeatureKind>,
-    pub outcomes: BTreeSet<String>,
-    pub too_many_names: bool,
+    pub features: Names<FeatureKind>,
+    pub outcomes: Names<()>,
     /// A visit that was restored from its token names items without any pool.
     pub item_ids: HashMap<ItemKey, String>,
     spans: BTreeMap<usize, Spans>,
@@ -53,23 +51,12 @@ impl Survey {
             Record::Visit(visit) => {
                 self.visits += 1;
                 spans.latest_visit = spans.latest_visit.max(visit.id.time);
-                for (name, value) in visit.features.iter() {
-                    let (kind, room) = (FeatureKind::of(&value), self.features.len() < MOST_COLUMNS);
-                    match self.features.get_mut(name) {
-                        Some(widest) => *widest = kind.max(*widest),
-                        None if room => drop(self.features.insert(name.into(), kind)),
-                        None => self.too_many_names = true,
-                    }
-                }
+                visit.features.iter().for_each(|(name, value)| self.features.add(name, FeatureKind::of(&value)));
             }
             Record::Event(event) => {
                 spans.earliest_visit_with_an_event = spans.earliest_visit_with_an_event.min(event.visit.time);
                 if let Action::Outcome { name, .. } = event.action {
-                    if self.outcomes.len() < MOST_COLUMNS || self.outcomes.contains(&name) {
-                        self.outcomes.insert(name);
-                    } else {
-                        self.too_many_names = true;
-                    }
+                    self.outcomes.add(&name, ());
                 }
             }
             Record::Pool(pool) => pool.items.iter().for_each(|id| self.add_item(id)),

@@ -94,3 +94,19 @@ fn a_folder_without_a_journal_is_named_and_leaves_no_output() {
     assert!(failure(site.command("export --data nowhere --out log.csv")).contains("nowhere"));
     assert!(!site.path("log.csv").exists());
 }
+
+#[test]
+fn the_widest_visit_exports_to_a_table_that_can_be_read_and_leaves_room_for_the_sites_own_features() {
+    let site = Site::new("");
+    let server = site.serve("--clock manual");
+    server.stock("front", 2);
+    let visit = |features: Value| {
+        server.post("/v1/rank", json!({"modules": [{"id": "front", "slots": 1}], "user": {"features": features}}))
+    };
+    visit(json!({"n".repeat(513): 1})).assert_refused(400, "512");
+    visit((0..4_096).map(|name| (format!("{name:0>200}"), 1)).collect()).ok();
+    (0..2).for_each(|age| drop(visit(json!({"age": age})).ok()));
+    server.set_clock(0);
+    assert_eq!(site.run("export --data data --out log.csv")["warnings"].as_array().unwrap().len(), 1);
+    assert_eq!(site.run("evaluate log.csv --policy random --features age")["rows"], 3);
+}

@@ -41,8 +41,11 @@ pub(super) fn count(byte: u8, text: &[u8]) -> u64 {
 
 /// The start of a file's content, from which its format is told.
 pub(super) fn head(path: &Path) -> Result<Vec<u8>> {
-    let mut head = Vec::new();
-    Unpacked::open(path).and_then(|unpacked| unpacked.text.take(HEAD_BYTES).read_to_end(&mut head)).in_file(path)?;
+    let (mut head, mut text) = (Vec::new(), Unpacked::open(path).in_file(path)?.text);
+    // A table with thousands of columns needs more than the usual bytes to show its header and a few rows.
+    let enough =
+        |head: &[u8]| head.len() >= ROW_LIMIT_MIB << 20 || memchr::memchr2_iter(b'\n', b'\r', head).nth(8).is_some();
+    while text.by_ref().take(HEAD_BYTES).read_to_end(&mut head).in_file(path)? > 0 && !enough(&head) {}
     Ok(head)
 }
 
