@@ -7,5 +7,6 @@ pub mod exposure;
 mod gamma;
 pub mod lift;
 pub mod popularity;
+pub mod segments;
 
 pub use gamma::{Gamma, Tally};

@@ -1,0 +1,93 @@
+//! A matrix that stores only what is not zero.
+
+use rayon::prelude::*;
+
+/// A column and its value.
+pub type Entry = (u32, f32);
+
+/// Each row's entries are in order of column, with no column twice.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sparse {
+    width: usize,
+    /// Where each row starts, and then where the last one ends.
+    starts: Vec<usize>,
+    entries: Vec<Entry>,
+}
+
+impl Sparse {
+    /// Row `i` is `entries[starts[i]..starts[i + 1]]`, in any order.
+    pub fn new(width: usize, starts: Vec<usize>, mut entries: Vec<Entry>) -> Sparse {
+        sort_rows(&starts, &mut entries);
+        Sparse { width, starts, entries }
+    }
+
+    pub fn from_rows(width: usize, rows: impl IntoIterator<Item = impl IntoIterator<Item = Entry>>) -> Sparse {
+        let (mut starts, mut entries) = (vec![0], Vec::new());
+        for row in rows {
+            entries.extend(row);
+            starts.push(entries.len());
+        }
+        Sparse::new(width, starts, entries)
+    }
+
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    pub fn height(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    #[inline]
+    pub fn row(&self, index: usize) -> &[Entry] {
+        &self.entries[self.starts[index]..self.starts[index + 1]]
+    }
+
+    pub fn rows(&self) -> impl ExactSizeIterator<Item = &[Entry]> {
+        (0..self.height()).map(|index| self.row(index))
+    }
+
+    pub fn par_rows(&self) -> impl IndexedParallelIterator<Item = &[Entry]> {
+        (0..self.height()).into_par_iter().with_min_len(1_024).map(|index| self.row(index))
+    }
+
+    /// Only the columns in `kept`, which is in order, numbered afresh.
+    pub fn with_columns(&self, kept: &[u32]) -> Sparse {
+        let renumbered = |&(column, value): &Entry| Some((kept.binary_search(&column).ok()? as u32, value));
+        Sparse::from_rows(kept.len(), self.rows().map(|row| row.iter().filter_map(renumbered)))
+    }
+}
+
+fn sort_rows(starts: &[usize], entries: &mut [Entry]) {
+    if starts.len() > 4_096 {
+        let middle = starts.len() / 2;
+        let (first, second) = entries.split_at_mut(starts[middle] - starts[0]);
+        rayon::join(|| sort_rows(&starts[..=middle], first), || sort_rows(&starts[middle..], second));
+        return;
+    }
+    for bounds in starts.windows(2) {
+        entries[bounds[0] - starts[0]..bounds[1] - starts[0]].sort_unstable_by_key(|entry| entry.0);
+    }
+}
+
+pub(super) fn squared_length(row: &[Entry]) -> f64 {
+    row.iter().map(|&(_, value)| f64::from(value).powi(2)).sum()
+}
+
+pub(super) fn dot(row: &[Entry], dense: &[f64]) -> f64 {
+    row.iter().map(|&(column, value)| f64::from(value) * dense[column as usize]).sum()
+}
+
+/// `dense += factor × row`
+pub(super) fn add_row(dense: &mut [f64], factor: f64, row: &[Entry]) {
+    row.iter().for_each(|&(column, value)| dense[column as usize] += factor * f64::from(value));
+}
+
+pub(super) fn inner(one: &[f64], other: &[f64]) -> f64 {
+    one.iter().zip(other).map(|(a, b)| a * b).sum()
+}
+
+/// `sum += factor × term`
+pub(super) fn add_scaled(sum: &mut [f64], factor: f64, term: &[f64]) {
+    sum.iter_mut().zip(term).for_each(|(sum, term)| *sum += factor * term);
+}
