@@ -17,6 +17,7 @@ pub mod policy;
 pub mod rank;
 pub mod record;
 pub mod report;
+pub mod segmentation;
 mod site;
 mod state;
 pub mod time;
