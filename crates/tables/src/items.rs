@@ -10,7 +10,7 @@ use crate::error::{Result, quoted};
 use crate::names::{Layout, folded};
 use crate::read::{Column, ReadOptions, Row, Table};
 
-const LAYOUT: Layout = Layout {
+pub(crate) const LAYOUT: Layout = Layout {
     required: &["id"],
     optional: &["title", "text", "url", "image", "language", "priority", "starts", "ends"],
     aliases: &[("item_id", "id"), ("item", "id")],

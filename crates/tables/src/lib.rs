@@ -3,20 +3,29 @@
 //! [`Table`] streams the rows of any table, whatever its format. [`ImpressionReader`] and [`read_items`] give those
 //! rows their meaning, and [`ImpressionWriter`] writes a log that reads back as it was.
 
+mod assignments;
 mod error;
+mod feature_rows;
 mod impressions;
 mod item_writer;
 mod items;
 mod names;
+mod observations;
 mod read;
 mod spelling;
+mod users;
 mod write;
 
+pub use assignments::AssignmentWriter;
 pub use error::{Error, Place, Result};
+pub use feature_rows::{FeatureRows, RawTerm};
 pub use impressions::{Impression, ImpressionColumns, ImpressionReader, ImpressionWriter, Pool};
 pub use item_writer::ItemWriter;
 pub use items::read_items;
 pub use names::Layout;
+pub use observations::{Observation, ObservationReader};
 pub use read::{Column, FeatureColumns, FeatureKind, Progress, ReadOptions, Row, Table};
 pub use spelling::number::Decimal;
 pub use spelling::time::TimeFormat;
+pub use users::{Users, read_users};
+pub use write::draft_beside;

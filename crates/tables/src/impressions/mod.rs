@@ -9,6 +9,7 @@ use std::sync::{Arc, OnceLock};
 
 use masthead_engine::{Features, Time};
 pub use read::ImpressionReader;
+pub(crate) use read::weight;
 pub use write::ImpressionWriter;
 
 use crate::names::Layout;
@@ -17,7 +18,7 @@ use crate::spelling::text;
 
 const OUTCOME_PREFIX: &str = "outcome_";
 
-const LAYOUT: Layout = Layout {
+pub(crate) const LAYOUT: Layout = Layout {
     required: &["time", "item", "click"],
     optional: &[
         "visit",

@@ -196,7 +196,7 @@ fn propensity(row: &Row<'_>, column: Option<Column>) -> Result<Option<f64>> {
 }
 
 #[inline(always)]
-fn weight(row: &Row<'_>, column: Option<Column>) -> Result<f64> {
+pub(crate) fn weight(row: &Row<'_>, column: Option<Column>) -> Result<f64> {
     match row.number(column)? {
         Some(weight) if weight < 0.0 => Err(row.error(column, format_args!("the weight {weight} is negative"))),
         weight => Ok(weight.unwrap_or(1.0)),

@@ -1,6 +1,7 @@
 //! The columns that are not reserved, as features.
 
 use std::borrow::Cow;
+use std::ops::ControlFlow;
 
 use masthead_engine::features::Value;
 use masthead_engine::{Features, limits};
@@ -60,7 +61,9 @@ impl Table {
     /// Reads the table once to find each feature's kind, so that the postcode `10115` is a category if `SW1` is.
     pub fn features(&self) -> Result<FeatureColumns> {
         let names = self.feature_names()?;
-        let columns: Vec<_> = names.iter().map(|(column, _)| *column).collect();
+        let settled = self.kinds_from_the_start(&names.iter().map(|(column, _)| *column).collect::<Vec<_>>())?;
+        let unsettled = names.iter().zip(&settled).filter(|(_, kind)| kind.is_none());
+        let columns: Vec<_> = unsettled.map(|((column, _), _)| *column).collect();
         let narrowest = || vec![FeatureKind::Number; columns.len()];
         let mut kinds = narrowest();
         let widen = |kinds: &mut Vec<FeatureKind>, row: &Row<'_>| {
@@ -72,9 +75,27 @@ impl Table {
                 kinds.iter_mut().zip(found).for_each(|(kind, found)| *kind = found.max(*kind));
             })?;
         }
+        let mut found = kinds.into_iter();
+        let kinds = settled.into_iter().filter_map(|kind| kind.or_else(|| found.next()));
         Ok(FeatureColumns(
             names.into_iter().zip(kinds).map(|((column, name), kind)| (column, name.into(), kind)).collect(),
         ))
+    }
+
+    /// The kinds that no later row can change: a set, or that of any value in a table that is one Parquet file.
+    fn kinds_from_the_start(&self, columns: &[Column]) -> Result<Vec<Option<FeatureKind>>> {
+        const ROWS: usize = 1_000;
+        let is_typed = matches!(&self.parts[..], [part] if part.is_parquet());
+        let (mut kinds, mut rows) = (vec![None; columns.len()], 0);
+        self.for_each(columns, |row| {
+            for (kind, column) in kinds.iter_mut().zip(columns).filter(|(_, column)| !row.is_missing(Some(**column))) {
+                *kind = kind.or(Some(kind_in(row, *column)).filter(|kind| is_typed || *kind == FeatureKind::Set));
+            }
+            rows += 1;
+            let is_done = rows == ROWS || kinds.iter().all(Option::is_some);
+            Ok(if is_done { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        })?;
+        Ok(kinds)
     }
 }
 
@@ -104,36 +125,47 @@ impl FeatureColumns {
 
     /// A row's features, without those that it has no value for.
     pub fn read(&self, row: &Row<'_>) -> Result<Features> {
-        let (mut features, mut count, mut scratch) = (Features::default(), 0, String::new());
-        for (column, name, kind) in self.0.iter().filter(|(column, ..)| !row.is_missing(Some(*column))) {
-            let column = Some(*column);
-            let labels = match (kind, row.cell(column)) {
-                (FeatureKind::Number, _) => {
-                    features.push(name, &Value::Number(row.required(column, row.number(column)?)?));
-                    1
-                }
-                (FeatureKind::Category, Cell::Untyped(cell)) => {
-                    let category = text::boolean(cell.trim()).map_or_else(|| text::category(cell), Cow::Borrowed);
-                    features.push(name, &Value::Category(&category));
-                    1
-                }
-                (FeatureKind::Category, _) => {
-                    features.push(name, &Value::Category(row.required(column, row.text(column, &mut scratch)?)?));
-                    1
-                }
-                (FeatureKind::Set, _) => {
-                    let members = row.required(column, row.set(column)?)?;
-                    features.push(name, &Value::Set(members.iter().map(AsRef::as_ref).collect()));
-                    members.len()
-                }
-            };
-            count += labels;
-            if count > limits::FEATURES {
-                return Err(
-                    row.error(column, format_args!("the row is over the limit of {} features", limits::FEATURES))
-                );
-            }
+        let (mut features, mut count) = (Features::default(), 0);
+        for (index, (column, name, _)) in self.0.iter().enumerate() {
+            self.with_value(row, index, |value| {
+                features.push(name, value);
+                count += if let Value::Set(members) = value { members.len() } else { 1 };
+            })?;
+            check_count(row, Some(*column), count)?;
         }
         Ok(features)
     }
+
+    /// Hands `accept` the row's value for the feature at `index`, if it has one.
+    #[inline]
+    pub(crate) fn with_value(&self, row: &Row<'_>, index: usize, accept: impl FnOnce(&Value<'_>)) -> Result<()> {
+        let (column, kind) = (Some(self.0[index].0), self.0[index].2);
+        match (kind, row.cell(column)) {
+            _ if row.is_missing(column) => {}
+            (FeatureKind::Number, _) => accept(&Value::Number(row.required(column, row.number(column)?)?)),
+            (FeatureKind::Category, Cell::Untyped(cell)) => {
+                let category = text::boolean(cell.trim()).map_or_else(|| text::category(cell), Cow::Borrowed);
+                accept(&Value::Category(&category));
+            }
+            (FeatureKind::Category, _) => {
+                accept(&Value::Category(row.required(column, row.text(column, &mut String::new())?)?));
+            }
+            (FeatureKind::Set, Cell::ArrowList(values, range)) if let Some(members) = values.texts(range) => {
+                accept(&Value::Set(members));
+            }
+            (FeatureKind::Set, _) => {
+                let members = row.required(column, row.set(column)?)?;
+                accept(&Value::Set(members.iter().map(AsRef::as_ref).collect()));
+            }
+        }
+        Ok(())
+    }
+}
+
+#[inline]
+pub(crate) fn check_count(row: &Row<'_>, column: Option<Column>, features: usize) -> Result<()> {
+    if features > limits::FEATURES {
+        return Err(row.error(column, format_args!("the row is over the limit of {} features", limits::FEATURES)));
+    }
+    Ok(())
 }

@@ -20,6 +20,7 @@ use std::sync::Mutex;
 use foldhash::HashMap;
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
+pub(crate) use self::features::check_count;
 pub use self::features::{FeatureColumns, FeatureKind};
 use self::header::Naming;
 use self::part::{Chunk, Part};
@@ -46,7 +47,7 @@ pub type Progress<'a> = &'a (dyn Fn(u64, u64) + Sync);
 
 /// A column of one [`Table`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Column(usize);
+pub struct Column(pub(crate) usize);
 
 pub struct Table {
     path: PathBuf,
@@ -75,6 +76,18 @@ impl Table {
             part.columns = resolved.into_iter().map(|name| name.map(&mut column_named)).collect();
         }
         Ok(Table { path: path.into(), layout, options: options.clone(), names, parts })
+    }
+
+    /// Lets rows leave out cells of 0 and `false`, which makes a wide Parquet table far quicker to read: see
+    /// [`Row::filled`]. A column that has such cells still shows at least one.
+    pub(crate) fn skipping_zeros(mut self) -> Table {
+        self.parts.iter_mut().for_each(|part| part.skips_zeros = true);
+        self
+    }
+
+    /// How many rows there are, if the files say so. It is only a hint, as a damaged file may say anything.
+    pub(crate) fn stated_rows(&self) -> Option<usize> {
+        self.parts.iter().try_fold(0_usize, |rows, part| rows.checked_add(part.stated_rows()?))
     }
 
     pub fn path(&self) -> &Path {

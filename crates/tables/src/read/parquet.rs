@@ -16,6 +16,7 @@ use masthead_engine::{Span, Time};
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
 use parquet::arrow::{ArrowStringType, ProjectionMask};
 
+use super::Column;
 use super::row::{Cell, Origin, Row, Rows};
 use crate::error::{InFile, Result};
 
@@ -40,6 +41,10 @@ impl Parquet {
         Ok((Parquet { metadata, first_rows }, names))
     }
 
+    pub(super) fn stated_rows(&self) -> Option<usize> {
+        self.metadata.metadata().file_metadata().num_rows().try_into().ok()
+    }
+
     pub(super) fn group_sizes(&self) -> impl Iterator<Item = u64> + Send {
         self.metadata.metadata().row_groups().iter().map(|group| group.compressed_size() as u64)
     }
@@ -59,18 +64,38 @@ impl Parquet {
                 .with_batch_size(BATCH_ROWS)
                 .build();
         let mut number = self.first_rows[group];
+        let of_folders = (0..rows.blank.len()).filter(|&index| !matches!(rows.blank[index], Cell::Empty)).map(Column);
+        // For each row of a batch, its cells in the columns whose zeros are skipped.
+        let mut scattered = vec![Vec::new(); BATCH_ROWS];
         for batch in batches.in_file(path)? {
             let batch = batch.in_file(path)?;
-            let columns: Vec<_> =
-                rows.targets.iter().flatten().zip(batch.columns().iter().map(|a| Values::new(a))).collect();
-            let mut cells = rows.blank.to_vec();
-            for index in 0..batch.num_rows() {
+            let mut columns = Vec::new();
+            for (&column, array) in rows.targets.iter().flatten().zip(batch.columns()) {
+                let values = Values::new(array);
+                if !(rows.part.skips_zeros && values.scatter(|index, cell| scattered[index].push((column, cell)))) {
+                    columns.push((column, values));
+                }
+            }
+            let mut filled: Vec<_> = of_folders.clone().chain(columns.iter().map(|(column, _)| *column)).collect();
+            let (mut cells, always_filled) = (rows.blank.to_vec(), filled.len());
+            for (index, scattered) in scattered.iter_mut().enumerate().take(batch.num_rows()) {
                 for (column, values) in &columns {
                     cells[column.0].set(values.cell(index));
                 }
-                if visit(&rows.row(&cells, Origin::Row(number)))?.is_break() {
+                while let Some((column, cell)) = scattered.pop() {
+                    cells[column.0].set(match cell {
+                        Plain::Integer(integer) => Cell::Integer(integer),
+                        Plain::Number(number) if number.is_nan() => Cell::Empty,
+                        Plain::Number(number) => Cell::Number(number),
+                        Plain::Boolean(boolean) => Cell::Boolean(boolean),
+                    });
+                    filled.push(column);
+                }
+                if visit(&rows.row(&cells, Origin::Row(number)).with_filled(&filled))?.is_break() {
                     return Ok(ControlFlow::Break(()));
                 }
+                filled[always_filled..].iter().for_each(|column| cells[column.0].set(Cell::Empty));
+                filled.truncate(always_filled);
                 number += 1;
             }
         }
@@ -85,9 +110,18 @@ pub(crate) struct Values<'a> {
     typed: Typed<'a>,
 }
 
+/// A cell that borrows nothing, and is small.
+#[derive(Clone, Copy)]
+enum Plain {
+    Integer(i64),
+    Number(f64),
+    Boolean(bool),
+}
+
 enum Typed<'a> {
     Integers(Vec<i64>),
     Numbers(Vec<f64>),
+    Booleans(Vec<bool>),
     Times(Vec<Time>),
     Texts(&'a arrow_array::StringViewArray),
     Lists(&'a [i32], Box<Values<'a>>),
@@ -126,7 +160,7 @@ impl<'a> Values<'a> {
                 TimeUnit::Nanosecond => each::<TimestampNanosecondType, _>(array, |ns| Time(ns.div_euclid(1_000_000))),
             }),
             DataType::Utf8View => Typed::Texts(array.as_string_view()),
-            DataType::Boolean => Typed::Cells(array.as_boolean().values().iter().map(Cell::Boolean).collect()),
+            DataType::Boolean => Typed::Booleans(array.as_boolean().values().iter().collect()),
             DataType::Binary => Typed::Cells(array.as_binary::<i32>().iter().map(from_bytes).collect()),
             DataType::FixedSizeBinary(_) => Typed::Cells(array.as_fixed_size_binary().iter().map(from_bytes).collect()),
             DataType::List(_) => {
@@ -148,11 +182,47 @@ impl<'a> Values<'a> {
             Typed::Integers(integers) => Cell::Integer(integers[index]),
             Typed::Numbers(numbers) if numbers[index].is_nan() => Cell::Empty,
             Typed::Numbers(numbers) => Cell::Number(numbers[index]),
+            Typed::Booleans(booleans) => Cell::Boolean(booleans[index]),
             Typed::Times(times) => Cell::Time(times[index]),
             Typed::Texts(texts) => Cell::Text(texts.value(index).into()),
             Typed::Lists(offsets, values) => Cell::ArrowList(values, offsets[index]..offsets[index + 1]),
             Typed::Cells(cells) => cells[index].clone(),
         }
+    }
+
+    /// For a column of numbers or booleans, gives `accept` its first zero and all that is not zero, and returns true.
+    fn scatter(&self, mut accept: impl FnMut(usize, Plain)) -> bool {
+        match &self.typed {
+            Typed::Integers(all) => self.pick(all, |index, integer| accept(index, Plain::Integer(integer))),
+            Typed::Numbers(all) => self.pick(all, |index, number| accept(index, Plain::Number(number))),
+            Typed::Booleans(all) => self.pick(all, |index, boolean| accept(index, Plain::Boolean(boolean))),
+            _ => return false,
+        }
+        true
+    }
+
+    fn pick<T: Copy + Default + PartialEq>(&self, all: &[T], mut accept: impl FnMut(usize, T)) {
+        let is_present = |index: usize| self.present.get(index) != Some(&false);
+        if let Some(index) = (0..all.len()).find(|&index| all[index] == T::default() && is_present(index)) {
+            accept(index, all[index]);
+        }
+        // A mask for each run takes no branch for the zeros.
+        for (run, values) in all.chunks(64).enumerate() {
+            let mut mask = values.iter().rfold(0_u64, |mask, value| mask << 1 | u64::from(*value != T::default()));
+            while mask != 0 {
+                let index = run * 64 + mask.trailing_zeros() as usize;
+                if is_present(index) {
+                    accept(index, all[index]);
+                }
+                mask &= mask - 1;
+            }
+        }
+    }
+
+    /// The members of a list, if they are all text.
+    pub(super) fn texts(&self, range: &Range<i32>) -> Option<Vec<&str>> {
+        let Typed::Texts(texts) = &self.typed else { return None };
+        self.present.is_empty().then(|| range.clone().map(|index| texts.value(index as usize)).collect())
     }
 
     pub(super) fn members(&self, range: &Range<i32>) -> Vec<Cell<'_>> {

@@ -28,6 +28,7 @@ pub(super) struct Part {
     /// The table's column for each name in the header.
     pub columns: Vec<Option<Column>>,
     pub spelling: Spelling,
+    pub skips_zeros: bool,
     folder_values: Vec<String>,
     format: Format,
 }
@@ -125,7 +126,15 @@ impl Part {
         folders.retain(|(key, _)| !header.contains(key));
         let (keys, folder_values): (Vec<_>, _) = folders.into_iter().unzip();
         header.extend(keys);
-        Ok(Some(Part { path, bytes, header, columns: Vec::new(), spelling, folder_values, format }))
+        Ok(Some(Part { path, bytes, header, columns: Vec::new(), spelling, skips_zeros: false, folder_values, format }))
+    }
+
+    pub(super) fn is_parquet(&self) -> bool {
+        matches!(self.format, Format::Parquet(_))
+    }
+
+    pub(super) fn stated_rows(&self) -> Option<usize> {
+        if let Format::Parquet(file) = &self.format { file.stated_rows() } else { None }
     }
 
     pub(super) fn chunks(&self) -> Box<dyn Iterator<Item = Result<Chunk<'_>>> + Send + '_> {

@@ -102,7 +102,7 @@ pub(super) struct Rows<'a> {
 
 impl<'a> Rows<'a> {
     pub(super) fn row(&'a self, cells: &'a [Cell<'a>], origin: Origin<'a>) -> Row<'a> {
-        Row { rows: self, cells, origin }
+        Row { rows: self, cells, origin, filled: None }
     }
 }
 
@@ -117,9 +117,19 @@ pub struct Row<'a> {
     rows: &'a Rows<'a>,
     cells: &'a [Cell<'a>],
     origin: Origin<'a>,
+    filled: Option<&'a [Column]>,
 }
 
-impl Row<'_> {
+impl<'a> Row<'a> {
+    pub(super) fn with_filled(self, filled: &'a [Column]) -> Row<'a> {
+        Row { filled: Some(filled), ..self }
+    }
+
+    /// If the format can tell, the only columns that may have a value.
+    pub(crate) fn filled(&self) -> Option<&[Column]> {
+        self.filled
+    }
+
     #[inline]
     pub(crate) fn cell(&self, column: Option<Column>) -> &Cell<'_> {
         column.map_or(&Cell::Empty, |column| &self.cells[column.0])

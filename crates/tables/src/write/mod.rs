@@ -117,7 +117,8 @@ fn text_format(path: &Path) -> Result<Option<(Syntax, Compression)>> {
     }
 }
 
-fn draft_beside(path: &Path) -> Result<NamedTempFile> {
+/// A hidden file to write and then `persist` as `path`. It is deleted if dropped.
+pub fn draft_beside(path: &Path) -> Result<NamedTempFile> {
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     if path.is_dir() {
         return Err(Error::new(path, "this is a folder"));

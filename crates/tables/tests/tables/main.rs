@@ -5,6 +5,7 @@ mod leaks;
 mod messy;
 mod parquet;
 mod round_trip;
+mod users;
 
 use std::path::{Path, PathBuf};
 
