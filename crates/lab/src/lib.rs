@@ -2,4 +2,5 @@
 
 pub mod evaluate;
 pub mod export;
+pub mod segment;
 pub mod simulate;

@@ -37,6 +37,8 @@ enum Command {
     Evaluate(commands::evaluate::Arguments),
     /// Run policies on simulated traffic
     Simulate(commands::simulate::Arguments),
+    /// Put users into segments
+    Segment(commands::segment::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -50,6 +52,7 @@ fn main() -> ExitCode {
         Command::Verify(arguments) => commands::verify::run(arguments),
         Command::Evaluate(arguments) => commands::evaluate::run(arguments),
         Command::Simulate(arguments) => commands::simulate::run(arguments),
+        Command::Segment(arguments) => commands::segment::run(arguments),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 
 use crate::{Damage, Error};
 
-pub(crate) struct Format {
+pub struct Format {
     pub magic: [u8; 8],
     pub version: u32,
 }

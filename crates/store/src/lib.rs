@@ -6,7 +6,7 @@
 mod archive;
 mod checkpoints;
 pub mod disk;
-mod envelope;
+pub mod envelope;
 mod error;
 mod intake;
 mod journal;

@@ -3,6 +3,7 @@
 pub mod demo;
 pub mod evaluate;
 pub mod export;
+pub mod segment;
 pub mod serve;
 pub mod simulate;
 pub mod verify;
