@@ -108,10 +108,6 @@ impl Marks {
         let signs = [Mark::ViewOfSlate { slate }, Mark::View { slate, slot }, Mark::Click { slate, slot }];
         self.0.iter().any(|mark| signs.contains(mark))
     }
-
-    fn count(&self, counts: impl Fn(&Mark) -> bool) -> usize {
-        self.0.iter().filter(|mark| counts(mark)).count()
-    }
 }
 
 impl Ticket {
@@ -206,16 +202,14 @@ impl Ticket {
         let action = match checked.mark {
             Mark::ViewOfSlate { slate } => view(slate, 1..=shown(slate).items.len() as u8),
             Mark::View { slate, slot } => view(slate, slot..=slot),
-            Mark::Click { slate, slot } => Action::Click {
-                module: shown(slate).module,
-                spot: spot(slate, slot),
-                newly_shown: unseen(slate, slot),
-                earlier_clicks: marks.count(|mark| matches!(mark, Mark::Click { slate: other, .. } if *other == slate))
-                    as u8,
-            },
+            Mark::Click { slate, slot } => {
+                Action::Click { module: shown(slate).module, spot: spot(slate, slot), newly_shown: unseen(slate, slot) }
+            }
             Mark::ClickOther => Action::ClickOther { modules: self.modules().collect() },
             Mark::Outcome { slate, slot, .. } => {
-                if marks.count(|mark| matches!(mark, Mark::Outcome { .. })) >= limits::OUTCOMES_A_VISIT {
+                if marks.0.iter().filter(|mark| matches!(mark, Mark::Outcome { .. })).count()
+                    >= limits::OUTCOMES_A_VISIT
+                {
                     return Joined::Rejected(format!("the limit is {} outcomes a visit", limits::OUTCOMES_A_VISIT));
                 }
                 let (name, value) = checked.outcome.clone().expect("a checked outcome has a name and a value");

@@ -120,12 +120,10 @@ pub enum Action {
         module: ModuleKey,
         newly_shown: SmallVec<[Spot; 1]>,
     },
-    /// `earlier_clicks` is how many the visit had already made in the module.
     Click {
         module: ModuleKey,
         spot: Spot,
         newly_shown: bool,
-        earlier_clicks: u8,
     },
     ClickOther {
         modules: SmallVec<[ModuleKey; 2]>,

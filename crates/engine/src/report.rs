@@ -1,15 +1,16 @@
-//! What a module has done for the site, over all time.
+//! What a module has done for the site.
 
 use std::collections::BTreeMap;
 use std::ops::AddAssign;
 use std::sync::Arc;
 
-use masthead_models::lift::{Lift, Sample};
+use masthead_models::lift::{Count, Lift, Sample};
 use serde::{Deserialize, Serialize};
 
 use crate::catalog::{Listing, Module};
+use crate::config::{Bucket, MAIN_BUCKET};
 use crate::keys::{BucketKey, ItemKey};
-use crate::learn::{ModuleLearner, Subject};
+use crate::learn::{Arm, ModuleLearner, Subject};
 use crate::{Config, Policy, Time};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -17,14 +18,12 @@ pub struct Totals {
     pub visits: u64,
     pub showings: u64,
     pub clicks: u64,
-    /// The sum over visits of the square of their clicks, from which the variance follows.
-    pub squared_clicks: u64,
     pub clicks_other: u64,
     pub outcomes: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct ItemTotals {
+pub struct Showings {
     pub showings: u64,
     pub clicks: u64,
 }
@@ -42,6 +41,8 @@ pub struct Report {
     pub time: Time,
     #[serde(flatten)]
     pub totals: Totals,
+    /// When the buckets last changed. Their lifts, slots and hours count from then, and their totals from the start.
+    pub test_since: Time,
     pub buckets: Vec<BucketReport>,
     /// The live items, in the editors' order.
     pub items: Vec<ItemReport>,
@@ -50,7 +51,7 @@ pub struct Report {
     pub gaps: Vec<Gap>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct BucketReport {
     pub name: String,
     /// None for a bucket that the config no longer has.
@@ -60,6 +61,18 @@ pub struct BucketReport {
     pub totals: Totals,
     pub over_random: Option<Lift>,
     pub over_editorial: Option<Lift>,
+    pub over_main: Option<Lift>,
+    /// From the top slot down.
+    pub slots: Vec<Showings>,
+    /// The latest that had traffic.
+    pub hours: Vec<Hour>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Hour {
+    pub from: Time,
+    #[serde(flatten)]
+    pub count: Count,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -67,7 +80,7 @@ pub struct ItemReport {
     pub id: String,
     pub title: Option<String>,
     #[serde(flatten)]
-    pub totals: ItemTotals,
+    pub totals: Showings,
     /// The main bucket's belief about the click rate in slot 1, if its policy learns.
     pub estimate: Option<f64>,
     pub standard_deviation: Option<f64>,
@@ -78,9 +91,15 @@ impl AddAssign for Totals {
         self.visits += other.visits;
         self.showings += other.showings;
         self.clicks += other.clicks;
-        self.squared_clicks += other.squared_clicks;
         self.clicks_other += other.clicks_other;
         self.outcomes += other.outcomes;
+    }
+}
+
+impl AddAssign for Showings {
+    fn add_assign(&mut self, other: Showings) {
+        self.showings += other.showings;
+        self.clicks += other.clicks;
     }
 }
 
@@ -89,10 +108,6 @@ impl Totals {
         let mut sum = Totals::default();
         all.into_iter().for_each(|totals| sum += *totals);
         sum
-    }
-
-    fn sample(self) -> Sample {
-        Sample { visits: self.visits as f64, clicks: self.clicks as f64, squared_clicks: self.squared_clicks as f64 }
     }
 }
 
@@ -114,6 +129,7 @@ impl Report {
             module: module.id.clone(),
             time: now,
             totals: Totals::sum(learner.totals.values()),
+            test_since: learner.test.since,
             buckets: buckets(&module.id, learner, config, bucket_names),
             items: items(module, learner, config, now),
             slot_weights: learner.slot_weights.weights()[..learner.deepest_slot.into()].to_vec(),
@@ -129,31 +145,26 @@ fn buckets(
     config: &Config,
     names: &BTreeMap<BucketKey, String>,
 ) -> Vec<BucketReport> {
-    let served_by = |policy: Policy| {
-        let buckets = config.buckets.iter().filter(|bucket| config.policy_in(bucket, module).policy == policy);
-        Totals::sum(buckets.filter_map(|bucket| learner.totals.get(&bucket.key()))).sample()
+    let arms = &learner.test.arms;
+    let served_by = |policy| -> Sample { arms.iter().filter(|arm| arm.policy == policy).map(|arm| &arm.sample).sum() };
+    let (random, editorial) = (served_by(Policy::Random), served_by(Policy::Editorial));
+    let report = |(bucket, arm): (&Bucket, &Arm)| BucketReport {
+        name: bucket.name.clone(),
+        policy: Some(config.policy_in(bucket, module).name.clone()),
+        share: bucket.share,
+        totals: learner.totals.get(&bucket.key()).copied().unwrap_or_default(),
+        over_random: arm.sample.lift_over(&random).filter(|_| arm.policy != Policy::Random),
+        over_editorial: arm.sample.lift_over(&editorial).filter(|_| arm.policy != Policy::Editorial),
+        over_main: arm.sample.lift_over(&arms[0].sample).filter(|_| bucket.name != MAIN_BUCKET),
+        slots: arm.slots.clone(),
+        hours: arm.hours.iter().map(|(&from, &count)| Hour { from, count }).collect(),
     };
-    let current = config.buckets.iter().map(|bucket| {
-        let totals = learner.totals.get(&bucket.key()).copied().unwrap_or_default();
-        let policy = config.policy_in(bucket, module);
-        let over = |baseline| totals.sample().lift_over(served_by(baseline)).filter(|_| policy.policy != baseline);
-        BucketReport {
-            name: bucket.name.clone(),
-            policy: Some(policy.name.clone()),
-            share: bucket.share,
-            totals,
-            over_random: over(Policy::Random),
-            over_editorial: over(Policy::Editorial),
-        }
-    });
+    let current = config.buckets.iter().zip(arms).map(report);
     let past = learner.totals.iter().filter(|(key, _)| config.buckets.iter().all(|bucket| bucket.key() != **key));
     let past = past.map(|(key, &totals)| BucketReport {
         name: names.get(key).cloned().unwrap_or_default(),
-        policy: None,
-        share: 0.0,
         totals,
-        over_random: None,
-        over_editorial: None,
+        ..Default::default()
     });
     current.chain(past).collect()
 }

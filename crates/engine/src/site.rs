@@ -83,7 +83,7 @@ impl Site {
         let occasion = Occasion { module, bucket, visited: now, arrived: now };
         self.state.pending().add_showings(occasion, [spot]);
         if clicked {
-            self.state.pending().add_click(occasion, spot, 0);
+            self.state.pending().add_click(occasion, spot);
         }
     }
 

@@ -127,6 +127,12 @@ impl State {
         self.reducer.module(module)?.broken_since()
     }
 
+    /// The buckets whose visits to the module are not the share that they were given.
+    pub fn skewed_buckets(&self, module: ModuleKey) -> impl Iterator<Item = &str> {
+        let skewed = self.reducer.module(module).into_iter().flat_map(|learner| learner.test.skewed());
+        skewed.map(|at| self.config.buckets[at].name.as_str())
+    }
+
     pub fn now(&self) -> Time {
         self.now
     }
@@ -168,11 +174,11 @@ impl State {
                 for id in config.modules.keys() {
                     self.catalog.add_module(id);
                 }
-                self.catalog.modules().for_each(|(_, module)| self.reducer.configure(&module.id, config));
+                self.catalog.modules().for_each(|(_, module)| self.reducer.configure(&module.id, config, self.now));
             }
             Control::Items(change) => {
                 self.catalog.apply(change, self.now);
-                self.reducer.configure(&change.module, &self.config);
+                self.reducer.configure(&change.module, &self.config, self.now);
             }
             Control::KeyAdded(key) => drop(self.access_keys.insert(key.name.clone(), key.clone())),
             Control::KeyRevoked(name) => drop(self.access_keys.remove(name)),

@@ -14,10 +14,11 @@ pub(crate) struct Alarm {
     pub detail: String,
 }
 
-pub(crate) const KINDS: [&str; 4] = ["journal_failing", "data_damaged", "clock_ahead", "tracking_broken"];
+pub(crate) const KINDS: [&str; 5] =
+    ["journal_failing", "data_damaged", "clock_ahead", "tracking_broken", "split_skewed"];
 
 pub(crate) fn raised(service: &Service, state: &State) -> Vec<Alarm> {
-    let [journal_failing, data_damaged, clock_ahead, tracking_broken] =
+    let [journal_failing, data_damaged, clock_ahead, tracking_broken, split_skewed] =
         KINDS.map(|kind| move |detail| Alarm { kind, detail });
     let damage = "the data folder is damaged; see the server's log, or run `masthead verify`";
     let ahead =
@@ -28,12 +29,18 @@ pub(crate) fn raised(service: &Service, state: &State) -> Vec<Alarm> {
             "module {id:?} has had visits but no clicks since {since}; its learning is frozen until clicks arrive"
         ))
     });
+    let skews = state.catalog().modules().flat_map(|(key, module)| {
+        let id = &module.id;
+        state.skewed_buckets(key).map(move |bucket| {
+            format!("in module {id:?}, bucket {bucket:?} has not had its share of visits, so lifts cannot be trusted")
+        })
+    });
     let of_the_server = [
         service.intake.failure().map(|reason| journal_failing(reason.0)),
         service.damage_found.get().map(|()| data_damaged(damage.into())),
         (service.clock.lead() > CLOCK_TOLERANCE).then(|| clock_ahead(ahead.into())),
     ];
-    of_the_server.into_iter().flatten().chain(silences.map(tracking_broken)).collect()
+    of_the_server.into_iter().flatten().chain(silences.map(tracking_broken)).chain(skews.map(split_skewed)).collect()
 }
 
 /// Logs each alarm that has been raised, or has ended, since `logged`.

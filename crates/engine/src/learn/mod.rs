@@ -1,5 +1,6 @@
 //! Learning: partitions turn traffic into [`Delta`]s, and one reducer applies each once and publishes [`Snapshot`]s.
 
+mod bucket_test;
 mod delta;
 mod module;
 mod tracking;
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use crate::catalog::Catalog;
 use crate::keys::ModuleKey;
 use crate::{Config, Time};
+pub(crate) use bucket_test::Arm;
 pub use delta::{Delta, Occasion};
 pub(crate) use module::{ModuleLearner, Subject};
 
@@ -44,8 +46,8 @@ impl Reducer {
         self.modules.get(&module)
     }
 
-    pub fn configure(&mut self, module: &str, config: &Config) {
-        self.modules.entry(ModuleKey::of(module)).or_default().configure(module, config);
+    pub fn configure(&mut self, module: &str, config: &Config, now: Time) {
+        self.modules.entry(ModuleKey::of(module)).or_default().configure(module, config, now);
     }
 
     /// Empties `delta` into the modules, and moves on to `now`.
@@ -61,6 +63,11 @@ impl Reducer {
         for ((module, bucket), totals) in delta.totals.drain() {
             if let Some(module) = self.modules.get_mut(&module) {
                 *module.totals.entry(bucket).or_default() += totals;
+            }
+        }
+        for ((module, bucket, visited, group), count) in delta.groups.drain() {
+            if let Some(arm) = self.modules.get_mut(&module).and_then(|module| module.test.arm(bucket, visited)) {
+                arm.add(visited, group, count);
             }
         }
         self.reach(now.second(), catalog);

@@ -8,13 +8,14 @@ use masthead_models::exposure::{Delay, SlotWeights};
 use masthead_models::popularity::{Estimates, Model, Popularity, Standings};
 use serde::{Deserialize, Serialize};
 
+use super::bucket_test::BucketTest;
 use super::delta::{Cell, Counted};
 use super::tracking::Tracking;
 use crate::catalog::Module;
 use crate::config::Bucket;
 use crate::keys::{BucketKey, ItemKey};
 use crate::policy::{LearnFrom, Learning};
-use crate::report::{Gap, ItemTotals, Totals};
+use crate::report::{Gap, Showings, Totals};
 use crate::{Config, Policy, Time, limits};
 
 /// The longest, in seconds, that exposure is held unsettled while it waits for any click at all.
@@ -48,7 +49,8 @@ impl Subject {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ModuleLearner {
     pub totals: BTreeMap<BucketKey, Totals>,
-    pub item_totals: BTreeMap<ItemKey, ItemTotals>,
+    pub test: BucketTest,
+    pub item_totals: BTreeMap<ItemKey, Showings>,
     pub slot_weights: SlotWeights,
     pub deepest_slot: u8,
     pub delay: Delay,
@@ -61,6 +63,7 @@ impl Default for ModuleLearner {
     fn default() -> ModuleLearner {
         ModuleLearner {
             totals: BTreeMap::new(),
+            test: BucketTest::default(),
             item_totals: BTreeMap::new(),
             slot_weights: SlotWeights::new(limits::SLOTS),
             deepest_slot: 0,
@@ -74,7 +77,8 @@ impl Default for ModuleLearner {
 
 impl ModuleLearner {
     /// Keeps the models that `config` still uses, and starts the new ones from nothing.
-    pub(super) fn configure(&mut self, module: &str, config: &Config) {
+    pub(super) fn configure(&mut self, module: &str, config: &Config, now: Time) {
+        self.test.configure(module, config, now);
         let mut before = std::mem::take(&mut self.models);
         self.random_buckets.clear();
         for bucket in &config.buckets {
@@ -93,18 +97,16 @@ impl ModuleLearner {
     }
 
     pub(super) fn observe(&mut self, cell: &Cell, count: u64) {
-        let (amount, slot) = (count as f64, usize::from(cell.slot) - 1);
-        let item_totals = self.item_totals.entry(cell.item).or_default();
-        let (showings, clicks) = match cell.counted {
-            Counted::Showings => {
-                item_totals.showings += count;
-                (amount, 0.0)
-            }
-            Counted::Clicks => {
-                item_totals.clicks += count;
-                (0.0, amount)
-            }
+        let slot = usize::from(cell.slot) - 1;
+        let added = match cell.counted {
+            Counted::Showings => Showings { showings: count, clicks: 0 },
+            Counted::Clicks => Showings { showings: 0, clicks: count },
         };
+        *self.item_totals.entry(cell.item).or_default() += added;
+        if let Some(arm) = self.test.arm(cell.bucket, cell.visited) {
+            *arm.slot(slot) += added;
+        }
+        let (showings, clicks) = (added.showings as f64, added.clicks as f64);
         self.deepest_slot = self.deepest_slot.max(cell.slot);
         if self.tracking.in_gap(cell.visited) {
             return;

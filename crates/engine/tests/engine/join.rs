@@ -55,7 +55,7 @@ proptest! {
         for (module, showings) in [(0, 3), (1, seen.len() as u64)] {
             let totals = site.report(MODULES[module], START).unwrap().totals;
             prop_assert_eq!((totals.visits, totals.showings), (1, showings));
-            prop_assert_eq!((totals.clicks, totals.squared_clicks), (clicked[module], clicked[module].pow(2)));
+            prop_assert_eq!(totals.clicks, clicked[module]);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 /**
  * @typedef {{lift: number, low: number, high: number}} Lift
- * @typedef {{name: string, policy: ?string, visits: number, clicks: number, over_random: ?Lift, over_editorial: ?Lift}} Bucket
+ * @typedef {{name: string, policy: ?string, visits: number, clicks: number, over_random: ?Lift, over_editorial: ?Lift, over_main: ?Lift}} Bucket
  * @typedef {{id: string, title: ?string, showings: number, clicks: number, estimate: ?number, standard_deviation: ?number}} Item
  * @typedef {{visits: number, clicks: number, buckets: Bucket[], items: Item[]}} ModuleReport
  */
@@ -55,6 +55,7 @@ function describe({ visits, clicks, buckets, items }) {
     count(bucket.clicks),
     lift(bucket.over_editorial),
     lift(bucket.over_random),
+    lift(bucket.over_main),
   ]);
   const best = [...items].sort((a, b) => (b.estimate ?? 0) - (a.estimate ?? 0)).slice(0, MOST_ITEMS);
   const itemRows = best.map((item) => [
@@ -66,7 +67,7 @@ function describe({ visits, clicks, buckets, items }) {
   return [
     make("p", `${count(visits)} visits and ${count(clicks)} clicks so far.`),
     make("h2", "Buckets"),
-    table(["Bucket", "Visits", "Clicks", "Over editors (95%)", "Over random (95%)"], bucketRows),
+    table(["Bucket", "Visits", "Clicks", "Over editors (95%)", "Over random (95%)", "Over main (95%)"], bucketRows),
     make("h2", best.length < items.length ? `The best ${best.length} of ${count(items.length)} live items` : "Live items"),
     table(["Item", "Showings", "Clicks", "Click rate in slot 1"], itemRows),
   ];

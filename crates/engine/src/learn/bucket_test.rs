@@ -1,0 +1,80 @@
+//! The buckets' results since they last changed.
+//!
+//! Totals from under other shares or policies would mix unlike times, and could show a lift where there is none.
+
+use std::collections::BTreeMap;
+
+use masthead_models::lift::{Count, Sample};
+use serde::{Deserialize, Serialize};
+
+use crate::keys::BucketKey;
+use crate::report::Showings;
+use crate::{Config, Policy, Span, Time};
+
+const HOUR: Span = Span::hours(1);
+const HOURS_KEPT: usize = 14 * 24;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct BucketTest {
+    pub since: Time,
+    /// In the config's order.
+    pub arms: Vec<Arm>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Arm {
+    bucket: BucketKey,
+    share: f64,
+    pub policy: Policy,
+    pub sample: Sample,
+    /// From the top slot down.
+    pub slots: Vec<Showings>,
+    /// By the start of the visit's hour.
+    pub hours: BTreeMap<Time, Count>,
+}
+
+impl BucketTest {
+    /// Starts again at `now`, unless `config` serves the module just as before.
+    pub fn configure(&mut self, module: &str, config: &Config, now: Time) {
+        let settings =
+            config.buckets.iter().map(|bucket| (bucket.key(), bucket.share, config.policy_in(bucket, module).policy));
+        if !settings.clone().eq(self.arms.iter().map(|arm| (arm.bucket, arm.share, arm.policy))) {
+            let arm = |(bucket, share, policy)| Arm {
+                bucket,
+                share,
+                policy,
+                sample: Sample::default(),
+                slots: Vec::new(),
+                hours: BTreeMap::new(),
+            };
+            *self = BucketTest { since: now, arms: settings.map(arm).collect() };
+        }
+    }
+
+    /// `visited` is in seconds. A click for a visit from before the test is no part of it.
+    pub fn arm(&mut self, bucket: BucketKey, visited: i64) -> Option<&mut Arm> {
+        self.arms.iter_mut().find(|arm| arm.bucket == bucket).filter(|_| visited >= self.since.second())
+    }
+
+    /// The buckets, by their places in the config, whose visits are not the share that they were given.
+    pub fn skewed(&self) -> Vec<usize> {
+        let all: Sample = self.arms.iter().map(|arm| &arm.sample).sum();
+        (0..self.arms.len()).filter(|&at| self.arms[at].sample.is_skewed(self.arms[at].share, &all)).collect()
+    }
+}
+
+impl Arm {
+    pub fn add(&mut self, visited: i64, group: u8, count: Count) {
+        self.sample.add(group.into(), count);
+        *self.hours.entry(Time::from_second(visited).floor(HOUR)).or_default() += count;
+        if self.hours.len() > HOURS_KEPT {
+            self.hours.pop_first();
+        }
+    }
+
+    /// `slot` counts from 0.
+    pub fn slot(&mut self, slot: usize) -> &mut Showings {
+        self.slots.resize(self.slots.len().max(slot + 1), Showings::default());
+        &mut self.slots[slot]
+    }
+}
