@@ -6,7 +6,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 
 use crate::catalog::ItemsChange;
 use crate::join::{Claim, Joined, Marks, Ticket};
-use crate::keys::{BucketKey, ItemKey, ModuleKey};
+use crate::keys::{BucketKey, ModuleKey};
 use crate::learn::Occasion;
 use crate::rank::{Ask, Basis, Ranked, Visitor, seeded};
 use crate::record::{Control, Spot};
@@ -72,10 +72,10 @@ impl Site {
         joined
     }
 
-    /// The chance that the main bucket would put the item in its slot now. This counts nothing; see [`Site::observe`].
-    pub fn chance(&mut self, module: ModuleKey, candidates: Option<&[ItemKey]>, spot: Spot, now: Time) -> f64 {
+    /// The ranker that would decide a visit now, to ask what it would do. This counts no visit; see [`Site::observe`].
+    pub fn ranker_for_a_decision(&mut self, now: Time) -> &Ranker {
         self.prepare_to_decide(now);
-        self.ranker.chance(module, candidates, spot.item, spot.slot.into())
+        &self.ranker
     }
 
     /// Learns from a row of a log, as if `bucket` had shown it.

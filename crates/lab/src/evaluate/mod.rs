@@ -7,6 +7,7 @@ mod calendar;
 mod estimate;
 mod log;
 mod pools;
+mod precision;
 mod propensities;
 mod replay;
 #[cfg(test)]
@@ -27,6 +28,7 @@ pub use self::estimate::{Estimate, Lift};
 use self::estimate::{Ratio, Sums};
 use self::log::Log;
 use self::pools::Pools;
+pub use self::precision::PrecisionResult;
 use self::replay::{Replay, Run};
 
 /// The name of whatever policy served the log.
@@ -72,6 +74,8 @@ pub struct Settings {
     pub estimators: Vec<Estimator>,
     /// By default, [`LOGGED`].
     pub baseline: Option<String>,
+    /// The depths at which to measure precision, if any.
+    pub precision_at: Vec<u8>,
     pub items: Option<PathBuf>,
     /// Only this module's rows.
     pub module: Option<String>,
@@ -98,6 +102,8 @@ pub struct Evaluation {
     pub baseline: String,
     pub warnings: Vec<String>,
     pub results: Vec<PolicyResult>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub precision: Vec<PrecisionResult>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -147,14 +153,15 @@ pub fn evaluate(
     let to_run = distinct(names.iter().copied().chain([baseline]).filter(|name| *name != LOGGED));
     let (done, total) = (AtomicU64::new(0), (to_run.len() * log.rows.len()) as u64);
     let replaying = |rows| progress(Stage::Replaying, done.fetch_add(rows, Ordering::Relaxed) + rows, total);
-    let replay = Replay { log: &log, pools: &pools, random_buckets: &random_buckets, config, seed: settings.seed };
+    let (seed, precision_at) = (settings.seed, &settings.precision_at);
+    let replay = Replay { log: &log, pools: &pools, random_buckets: &random_buckets, config, seed, precision_at };
     let runs: Vec<_> = to_run.par_iter().map(|name| replay.run(config.policies[*name], &replaying)).collect();
 
     let logged = replay.logged();
-    let ratio = |name: &str, estimator| match to_run.iter().position(|other| *other == name) {
-        Some(index) => runs[index].ratio(estimator, &logged),
-        None => Ratio::of(&logged),
-    };
+    let run_of = |name: &str| to_run.iter().position(|other| *other == name).map(|index| &runs[index]);
+    let ratio = |name: &str, estimator| run_of(name).map_or(Ratio::of(&logged), |run| run.ratio(estimator, &logged));
+    let hits = |name: &str| run_of(name).map(|run| &run.hits);
+    let precision = names.iter().filter_map(|name| Some(hits(name)?.results(name, hits(baseline)))).flatten().collect();
     for (name, run) in to_run.iter().zip(&runs) {
         let weakest =
             estimators.iter().map(|estimator| (*estimator, ratio(name, *estimator).estimate().effective_rows));
@@ -174,6 +181,7 @@ pub fn evaluate(
         logged: Ratio::of(&logged).estimate(),
         baseline: baseline.into(),
         warnings,
+        precision,
         results: names.iter().flat_map(|name| estimators.iter().map(|estimator| result(name, *estimator))).collect(),
     })
 }

@@ -13,6 +13,7 @@ use super::calendar::Change;
 use super::estimate::{Ratio, Sums};
 use super::log::{Log, Row};
 use super::pools::Pools;
+use super::precision::Hits;
 
 const ROWS_A_REPORT: u64 = 1 << 16;
 
@@ -23,6 +24,7 @@ pub struct Replay<'a> {
     pub random_buckets: &'a [bool],
     pub config: &'a Config,
     pub seed: u64,
+    pub precision_at: &'a [u8],
 }
 
 #[derive(Default)]
@@ -31,6 +33,7 @@ pub struct Run {
     pub weighted: Sums,
     /// The rows on which a draw from the policy agreed with the log, weighted by one over the propensity.
     pub kept: Sums,
+    pub hits: Hits,
     pub learnt_rows: usize,
 }
 
@@ -72,7 +75,8 @@ impl Replay<'_> {
         };
         // Every policy tosses the same coins, which sharpens their comparison.
         let mut coins = seeded(self.seed, [u64::MAX]);
-        let (mut run, mut lessons, mut unreported) = (Run::default(), Vec::new(), 0);
+        let mut run = Run { hits: Hits::at(self.precision_at), ..Run::default() };
+        let (mut lessons, mut unreported) = (Vec::new(), 0);
         for instant in log.rows.chunk_by(|a, b| a.time == b.time) {
             let now = instant[0].time;
             self.upload(calendar.advance(now), &mut site, now);
@@ -82,7 +86,10 @@ impl Replay<'_> {
                     policy == Policy::Editorial || pool.len() < calendar.live(log.listing(row).module).len()
                 });
                 let (module, spot) = place(row);
-                let chance = site.chance(module, candidates, spot, now);
+                let ranker = site.ranker_for_a_decision(now);
+                let chance_in = |slot: u8| ranker.chance(module, candidates, spot.item, slot.into());
+                let chance = chance_in(spot.slot);
+                run.hits.add(row, chance_in);
                 let weight = f64::from(row.weight) / row.propensity;
                 run.weighted.add(row.group, chance * weight, row.click);
                 let kept = coins.random::<f64>() < chance;

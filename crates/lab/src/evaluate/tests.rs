@@ -250,3 +250,29 @@ fn repeated_rows_of_a_user_add_no_certainty() {
     };
     assert!((width(10) / width(1) - 1.0).abs() < 0.05);
 }
+
+fn precisions(log: &str, depths: &[u8]) -> Vec<PrecisionResult> {
+    let settings = Settings { precision_at: depths.into(), baseline: Some("random".into()), ..of(&["editorial"]) };
+    try_evaluate(log, None, settings).unwrap().precision
+}
+
+#[test]
+fn precision_gives_the_papers_worked_example() {
+    // Table 2 of Bian et al.: item 1 was clicked in slot 1. The editors' order stands in for each model's.
+    for (order, expected) in [("1|5|4|3|2", [1.0; 5]), ("2|3|1|5|4", [0.0, 0.0, 1.0, 1.0, 1.0])] {
+        let log =
+            log("item,slot,click,propensity,pool", 5, |row| format!("{0},{0},{1},0.2,{order}", row + 1, row == 0));
+        let found: Vec<_> = precisions(&log, &[1, 2, 3, 4, 5]).iter().map(|result| result.precision.unwrap()).collect();
+        assert_eq!(found, expected);
+    }
+}
+
+#[test]
+fn precision_weights_clicks_by_their_pools_and_ignores_lower_slots() {
+    let rows = ["a,1,1,0.5,a|b", "c,1,1,0.25,a|b|c|d", "b,2,1,0.5,a|b"];
+    let [at_one] = &precisions(&log("item,slot,click,propensity,pool", 3, |row| rows[row].into()), &[1])[..] else {
+        panic!()
+    };
+    // A hit of weight 2 and a miss of weight 4. A random order hits half of the first and a quarter of the second.
+    assert!((at_one.precision.unwrap() - 1.0 / 3.0).abs() < 1e-12 && at_one.lift.lift.unwrap().abs() < 1e-12);
+}

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use masthead_lab::evaluate::{Estimator, Evaluation, PolicyResult, Settings, Stage, evaluate};
+use clap::value_parser;
+use masthead_lab::evaluate::{Estimator, Evaluation, Lift, PolicyResult, PrecisionResult, Settings, Stage, evaluate};
 
 use crate::config_file::ConfigFile;
 use crate::output::{print, print_json, print_table};
@@ -26,6 +27,9 @@ pub struct Arguments {
     /// The policy that lifts are measured over [default: logged, the one that served the log]
     #[arg(long, value_name = "NAME")]
     baseline: Option<String>,
+    /// Also give Bian et al.'s precision at these depths, such as 1,2,3
+    #[arg(long = "precision", value_name = "N", value_delimiter = ',', value_parser = value_parser!(u8).range(1..=100))]
+    precision_at: Vec<u8>,
     /// Use only this module's rows
     #[arg(long, value_name = "ID")]
     module: Option<String>,
@@ -42,9 +46,10 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
-    let Arguments { log, items, policies, estimators, baseline, module, config, seed, json, tables } = arguments;
+    let Arguments { log, items, policies, estimators, baseline, precision_at, module, config, seed, json, tables } =
+        arguments;
     let (config, tables) = (config.load()?, tables.into());
-    let settings = Settings { policies, estimators, baseline, items, module, config, tables, seed };
+    let settings = Settings { policies, estimators, baseline, precision_at, items, module, config, tables, seed };
     let (reading, replaying) = (Bar::of_bytes("Reading"), Bar::of_steps("Replaying"));
     let evaluation = evaluate(&log, &settings, &|stage, done, total| match stage {
         Stage::Reading => reading.set(done, total),
@@ -54,7 +59,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     if json { print_json(&evaluation) } else { print_text(&evaluation) }
 }
 
-fn print_text(Evaluation { rows, clicks, logged, baseline, results, .. }: &Evaluation) -> Result<()> {
+fn print_text(Evaluation { rows, clicks, logged, baseline, results, precision, .. }: &Evaluation) -> Result<()> {
     let (ctr, low, high) = (rate(logged.ctr), rate(Some(logged.low)), rate(Some(logged.high)));
     print(format_args!("{rows} rows, {clicks} clicks: the logged policy got {ctr} ({low} to {high})\n"))?;
     let lift_over = format!("lift over {baseline}");
@@ -66,11 +71,36 @@ fn print_text(Evaluation { rows, clicks, logged, baseline, results, .. }: &Evalu
             rate(estimate.ctr),
             format!("{} to {}", rate(Some(estimate.low)), rate(Some(estimate.high))),
             gain(lift.lift),
-            lift.lift.map_or("-".into(), |_| format!("{} to {}", gain(lift.lift_low), gain(lift.lift_high))),
+            interval(lift),
             format!("{:.1}", estimate.effective_rows),
         ]
     };
-    print_table(&header, 2, results.iter().map(row))
+    print_table(&header, 2, results.iter().map(row))?;
+    if precision.is_empty() {
+        return Ok(());
+    }
+    let share = |share: f64| format!("{:.1}%", 100.0 * share);
+    let row = |PrecisionResult { policy, at, precision, low, high, lift }: &PrecisionResult| {
+        let range = format!("{} to {}", share(*low), share(*high));
+        vec![
+            policy.clone(),
+            at.to_string(),
+            precision.map_or("-".into(), share),
+            range,
+            gain(lift.lift),
+            interval(lift),
+        ]
+    };
+    print("")?;
+    print_table(
+        &["policy", "at", "precision", "95% interval", &lift_over, "95% interval"],
+        1,
+        precision.iter().map(row),
+    )
+}
+
+fn interval(lift: &Lift) -> String {
+    lift.lift.map_or("-".into(), |_| format!("{} to {}", gain(lift.lift_low), gain(lift.lift_high)))
 }
 
 fn rate(rate: Option<f64>) -> String {
