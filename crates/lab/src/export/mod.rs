@@ -87,19 +87,9 @@ pub fn export(data: &Path, out: &Path, progress: Progress<'_>) -> Result<Exporte
 
 fn columns(survey: &mut Survey) -> ImpressionColumns {
     ImpressionColumns {
-        visit: true,
-        user: true,
-        module: true,
-        slot: true,
-        propensity: true,
-        propensity_given_above: true,
-        propensity_across_buckets: true,
-        pool: true,
-        bucket: true,
-        weight: false,
-        click_other: true,
         gap: true,
         outcomes: survey.outcomes.columns().into_iter().map(|(name, ())| name).collect(),
         features: survey.features.columns(),
+        ..ImpressionColumns::of_visits()
     }
 }

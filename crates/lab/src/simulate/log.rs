@@ -18,18 +18,8 @@ pub(super) struct Log {
 impl Log {
     pub fn create(path: &Path, config: &Config) -> Result<Log> {
         let columns = ImpressionColumns {
-            visit: true,
-            user: true,
-            module: true,
-            slot: true,
-            propensity: true,
-            propensity_given_above: true,
-            propensity_across_buckets: true,
-            pool: true,
-            bucket: true,
-            click_other: true,
             features: Reader::FEATURES.iter().map(|(name, value)| (name.to_string(), FeatureKind::of(value))).collect(),
-            ..ImpressionColumns::default()
+            ..ImpressionColumns::of_visits()
         };
         let buckets = config.buckets.iter().map(|bucket| (bucket.key(), bucket.name.clone())).collect();
         Ok(Log { writer: ImpressionWriter::create(path, &columns)?, buckets, pools: Vec::new() })

@@ -7,7 +7,7 @@ mod events;
 mod keys;
 mod modules;
 mod operations;
-mod pages;
+pub(crate) mod pages;
 mod problem;
 mod rank;
 
@@ -57,7 +57,7 @@ fn router(service: Arc<Service>, extra: Router) -> Router {
         .route("/readyz", get(operations::health))
         .route("/metrics", get(operations::metrics))
         .with_state(service)
-        .merge(pages::routes())
+        .merge(pages::routes(&pages::FILES))
         .merge(extra)
         .fallback(async || Problem::not_found("there is nothing at this path; /openapi.json lists the calls"))
         .method_not_allowed_fallback(async || {

@@ -118,6 +118,25 @@ pub struct ImpressionColumns {
     pub features: Vec<(String, FeatureKind)>,
 }
 
+impl ImpressionColumns {
+    /// What the engine knows of every visit that it decides.
+    pub fn of_visits() -> ImpressionColumns {
+        ImpressionColumns {
+            visit: true,
+            user: true,
+            module: true,
+            slot: true,
+            propensity: true,
+            propensity_given_above: true,
+            propensity_across_buckets: true,
+            pool: true,
+            bucket: true,
+            click_other: true,
+            ..ImpressionColumns::default()
+        }
+    }
+}
+
 /// The ids of the items that could have been shown.
 ///
 /// A pool lasts for many rows. Make it once and keep it: it is cheap to clone, and is spelt out only once.
