@@ -87,10 +87,11 @@ impl Encoder {
         let mut row = SmallVec::<[Entry; 64]>::new();
         for (name, value) in features.iter() {
             let Some(columns) = self.features.get(name) else { continue };
+            let mut add = |entry: Option<Entry>| entry.into_iter().for_each(|entry| row.push(entry));
             match value {
-                Value::Number(number) => row.extend(columns.of_number(number)),
-                Value::Category(label) => row.extend(columns.of_label(label)),
-                Value::Set(labels) => row.extend(labels.into_iter().filter_map(|label| columns.of_label(label))),
+                Value::Number(number) => add(columns.of_number(number)),
+                Value::Category(label) => add(columns.of_label(label)),
+                Value::Set(labels) => labels.into_iter().for_each(|label| add(columns.of_label(label))),
             }
         }
         row.sort_unstable_by_key(|&(column, value)| u64::from(column) << 32 | u64::from(value.to_bits()));

@@ -52,8 +52,10 @@ impl Nearest {
         for (index, block) in self.blocks.iter().enumerate() {
             // Four at a time, and with no branch that depends on where the best is.
             let scores = block.scores(row);
-            let fours = scores.as_chunks::<4>().0.iter();
-            let peaks = fours.fold([highest; 4], |peaks, four| std::array::from_fn(|at| higher(peaks[at], four[at])));
+            let mut peaks = [highest; 4];
+            for lane in 0..LANES {
+                peaks[lane % 4] = higher(peaks[lane % 4], scores[lane]);
+            }
             let peak = peaks.into_iter().fold(highest, higher);
             if peak > highest {
                 let lanes = scores.iter().rfold(0_u32, |lanes, score| lanes << 1 | u32::from(*score == peak));
