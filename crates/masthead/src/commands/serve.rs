@@ -25,7 +25,7 @@ pub struct Arguments {
     /// With `manual`, time moves only by POST /v1/clock
     #[arg(long, value_enum, default_value = "system")]
     clock: Clock,
-    /// Makes the slates of a sequence of requests repeatable
+    /// With a manual clock and a new folder, makes the same requests get the same slates
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
 }
