@@ -57,7 +57,8 @@ test("a click is counted by the server, once", async (context) => {
 
 test("the keyboard alone can switch to the editors' order and click a story", async (context) => {
   const page = await open(context);
-  await page.keyboard.press("Tab");
+  // Past the link to the console, to the choice of order.
+  for (const key of ["Tab", "Tab"]) await page.keyboard.press(key);
   const ranked = page.waitForResponse("**/v1/rank");
   await page.keyboard.press("ArrowRight");
   const [lead] = (await (await ranked).json()).modules[0].items;
