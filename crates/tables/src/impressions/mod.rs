@@ -32,6 +32,7 @@ pub(crate) const LAYOUT: Layout = Layout {
         "bucket",
         "weight",
         "click_other",
+        "past_clicks",
         "gap",
     ],
     aliases: &[
@@ -67,6 +68,8 @@ pub struct Impression<'a> {
     /// How many impressions the row stands for.
     pub weight: f64,
     pub click_other: bool,
+    /// The user's recent clicks in this module before this visit, up to 255. An anonymous visit has none.
+    pub past_clicks: Option<u8>,
     /// Click tracking was broken at the time.
     pub gap: bool,
     /// In the order of [`ImpressionColumns::outcomes`]. A shorter slice leaves the rest empty.
@@ -91,6 +94,7 @@ impl<'a> Impression<'a> {
             bucket: None,
             weight: 1.0,
             click_other: false,
+            past_clicks: None,
             gap: false,
             outcomes: &[],
             features: None,
@@ -112,6 +116,7 @@ pub struct ImpressionColumns {
     pub bucket: bool,
     pub weight: bool,
     pub click_other: bool,
+    pub past_clicks: bool,
     pub gap: bool,
     /// Names without the `outcome_` prefix.
     pub outcomes: Vec<String>,
@@ -132,6 +137,7 @@ impl ImpressionColumns {
             pool: true,
             bucket: true,
             click_other: true,
+            past_clicks: true,
             ..ImpressionColumns::default()
         }
     }

@@ -33,6 +33,7 @@ struct Reserved {
     bucket: Option<Column>,
     weight: Option<Column>,
     click_other: Option<Column>,
+    past_clicks: Option<Column>,
     gap: Option<Column>,
 }
 
@@ -64,6 +65,7 @@ impl ImpressionReader {
             bucket: table.column("bucket"),
             weight: table.column("weight"),
             click_other: table.column("click_other"),
+            past_clicks: table.column("past_clicks"),
             gap: table.column("gap"),
         };
         leaks::check(&table, reserved.click)?;
@@ -94,6 +96,7 @@ impl ImpressionReader {
             bucket: reserved.bucket.is_some(),
             weight: reserved.weight.is_some(),
             click_other: reserved.click_other.is_some(),
+            past_clicks: reserved.past_clicks.is_some(),
             gap: reserved.gap.is_some(),
             outcomes: self.outcomes.iter().map(|(_, name)| name.clone()).collect(),
             features: features.map(|(name, kind)| (name.into(), kind)).collect(),
@@ -159,6 +162,7 @@ impl ImpressionReader {
             bucket: row.optional_id(columns.bucket, bucket)?,
             weight: weight(row, columns.weight)?,
             click_other: row.flag(columns.click_other)?.unwrap_or(false),
+            past_clicks: past_clicks(row, columns.past_clicks)?,
             gap: row.flag(columns.gap)?.unwrap_or(false),
             outcomes,
             features: features.as_ref(),
@@ -181,6 +185,16 @@ fn slot(row: &Row<'_>, column: Option<Column>) -> Result<u16> {
         return Ok(slot);
     }
     Err(row.error(column, format_args!("{number} is not a slot: slots are counted from 1, up to {}", limits::SLOTS)))
+}
+
+#[inline(always)]
+fn past_clicks(row: &Row<'_>, column: Option<Column>) -> Result<Option<u8>> {
+    match row.number(column)? {
+        Some(clicks) if clicks < 0.0 || clicks.fract() != 0.0 => {
+            Err(row.error(column, format_args!("{clicks} is not a count of clicks")))
+        }
+        clicks => Ok(clicks.map(|clicks| clicks as u8)),
+    }
 }
 
 #[inline(always)]

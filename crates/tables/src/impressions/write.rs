@@ -14,7 +14,7 @@ use crate::write::{Field, Kind, TableWriter};
 type Reserved = (&'static str, Kind, fn(&ImpressionColumns) -> bool, Getter);
 type Getter = for<'a> fn(&Impression<'a>) -> Option<Field<'a>>;
 
-const RESERVED: [Reserved; 15] = [
+const RESERVED: [Reserved; 16] = [
     ("time", Kind::Time, |_| true, |row| Some(Field::Time(row.time))),
     ("visit", Kind::Text, |has| has.visit, |row| row.visit.map(Field::Id)),
     ("user", Kind::Text, |has| has.user, |row| row.user.map(Field::Id)),
@@ -39,6 +39,12 @@ const RESERVED: [Reserved; 15] = [
     ("bucket", Kind::Text, |has| has.bucket, |row| row.bucket.map(Field::Id)),
     ("weight", Kind::Number, |has| has.weight, |row| Some(Field::Number(row.weight))),
     ("click_other", Kind::Integer, |has| has.click_other, |row| Some(Field::Integer(row.click_other.into()))),
+    (
+        "past_clicks",
+        Kind::Integer,
+        |has| has.past_clicks,
+        |row| row.past_clicks.map(|count| Field::Integer(count.into())),
+    ),
     ("gap", Kind::Integer, |has| has.gap, |row| Some(Field::Integer(row.gap.into()))),
 ];
 

@@ -133,3 +133,12 @@ fn progress_rises_to_the_size_of_the_file() {
     assert!(reports.is_sorted() && reports[0].0 < size / 2);
     assert_eq!(reports.last(), Some(&(size, size)));
 }
+
+#[test]
+fn past_clicks_are_a_count_that_saturates() {
+    let folder = Folder::new();
+    let path = folder
+        .file("log.csv", "time,item,click,Past clicks\n1706781600,a,0,\n1706781600,a,0,3.0\n1706781600,a,0,999\n");
+    assert_eq!(collect(&path, &ReadOptions::default(), |row| row.past_clicks).unwrap(), [None, Some(3), Some(255)]);
+    assert!(refusal("time,item,click,past_clicks\n1706781600,a,0,-1\n").contains("-1 is not a count of clicks"));
+}
