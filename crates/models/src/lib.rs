@@ -4,9 +4,16 @@
 
 pub mod bandits;
 pub mod exposure;
+mod folds;
 mod gamma;
 pub mod lift;
+mod loss;
 pub mod popularity;
+pub mod regression;
 pub mod segments;
+pub mod text;
+pub mod trees;
 
+pub use folds::Fitted;
 pub use gamma::{Gamma, Tally};
+pub use loss::Loss;

@@ -10,7 +10,7 @@ mod minimise;
 mod nearest;
 mod responses;
 pub mod selection;
-mod sparse;
+pub(crate) mod sparse;
 pub mod tensor;
 #[cfg(test)]
 mod tests;

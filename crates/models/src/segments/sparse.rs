@@ -51,6 +51,14 @@ impl Sparse {
         (0..self.height()).into_par_iter().with_min_len(1_024).map(|index| self.row(index))
     }
 
+    pub fn transposed(&self) -> Sparse {
+        let mut columns = vec![Vec::new(); self.width];
+        for (index, row) in (0..).zip(self.rows()) {
+            row.iter().for_each(|&(column, value)| columns[column as usize].push((index, value)));
+        }
+        Sparse::from_rows(self.height(), columns)
+    }
+
     /// Only the columns in `kept`, which is in order, numbered afresh.
     pub fn with_columns(&self, kept: &[u32]) -> Sparse {
         let renumbered = |&(column, value): &Entry| Some((kept.binary_search(&column).ok()? as u32, value));
@@ -70,24 +78,24 @@ fn sort_rows(starts: &[usize], entries: &mut [Entry]) {
     }
 }
 
-pub(super) fn squared_length(row: &[Entry]) -> f64 {
+pub(crate) fn squared_length(row: &[Entry]) -> f64 {
     row.iter().map(|&(_, value)| f64::from(value).powi(2)).sum()
 }
 
-pub(super) fn dot(row: &[Entry], dense: &[f64]) -> f64 {
+pub(crate) fn dot(row: &[Entry], dense: &[f64]) -> f64 {
     row.iter().map(|&(column, value)| f64::from(value) * dense[column as usize]).sum()
 }
 
 /// `dense += factor × row`
-pub(super) fn add_row(dense: &mut [f64], factor: f64, row: &[Entry]) {
+pub(crate) fn add_row(dense: &mut [f64], factor: f64, row: &[Entry]) {
     row.iter().for_each(|&(column, value)| dense[column as usize] += factor * f64::from(value));
 }
 
-pub(super) fn inner(one: &[f64], other: &[f64]) -> f64 {
+pub(crate) fn inner(one: &[f64], other: &[f64]) -> f64 {
     one.iter().zip(other).map(|(a, b)| a * b).sum()
 }
 
 /// `sum += factor × term`
-pub(super) fn add_scaled(sum: &mut [f64], factor: f64, term: &[f64]) {
+pub(crate) fn add_scaled(sum: &mut [f64], factor: f64, term: &[f64]) {
     sum.iter_mut().zip(term).for_each(|(sum, term)| *sum += factor * term);
 }
