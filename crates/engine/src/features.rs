@@ -10,7 +10,7 @@ use crate::limits;
 /// Named numbers, categories and sets of categories.
 ///
 /// They are packed into one buffer, so that a visit's features cost one allocation to parse and one copy to journal.
-#[derive(Clone, Default, PartialEq)]
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Features {
     packed: Vec<u8>,
 }
@@ -21,6 +21,13 @@ pub enum Value<'a> {
     Number(f64),
     Category(&'a str),
     Set(Vec<&'a str>),
+}
+
+/// A feature's number, its category, or one member of its set.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Term<'a> {
+    Number(f64),
+    Label(&'a str),
 }
 
 /// A feature is packed as its `Name` and then a `Number`, a `Category`, or any count of `Member`s.
@@ -66,6 +73,23 @@ impl Features {
                 }
             }
         })
+    }
+
+    /// Each with its feature's name. Unlike [`Features::iter`], this allocates nothing.
+    pub fn terms(&self) -> impl Iterator<Item = (&str, Term<'_>)> {
+        let mut name = "";
+        self.pieces().filter_map(move |piece| match piece {
+            Piece::Name(next) => {
+                name = next;
+                None
+            }
+            Piece::Number(number) => Some((name, Term::Number(number))),
+            Piece::Category(label) | Piece::Member(label) => Some((name, Term::Label(label))),
+        })
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.pieces().any(|piece| matches!(piece, Piece::Name(own) if own == name))
     }
 
     fn pack(&mut self, piece: &Piece<'_>) {

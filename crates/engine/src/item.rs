@@ -1,8 +1,13 @@
 //! A story, as editors describe it.
 
+use masthead_models::text::words;
 use serde::{Deserialize, Deserializer, Serialize};
 
+use crate::features::Term;
 use crate::{Features, Refusal, Time, limits};
+
+/// A click on an item teaches at most this many interests, of at most this many bytes.
+const TOPICS: (usize, usize) = (8, 64);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Item {
@@ -31,6 +36,24 @@ impl Item {
 
     pub fn has_ended(&self, now: Time) -> bool {
         self.ends.is_some_and(|ends| ends <= now)
+    }
+
+    /// What it is about: its categories, as `feature:category`, or else the longest words of its title.
+    pub fn topics(&self) -> Vec<String> {
+        let labels = self.features.terms().filter_map(|(name, term)| match term {
+            Term::Label(label) if label != "false" => Some(format!("{name}:{label}")),
+            _ => None,
+        });
+        let mut topics: Vec<String> = labels.filter(|topic| topic.len() <= TOPICS.1).take(TOPICS.0).collect();
+        if let Some(title) = self.title.as_deref().filter(|_| topics.is_empty()) {
+            topics = words(title, self.language.as_deref());
+            topics.retain(|word| word.len() <= TOPICS.1);
+            // The longer a word, the more it is likely to tell.
+            topics.sort_unstable_by(|one, other| (other.len(), one).cmp(&(one.len(), other)));
+            topics.dedup();
+            topics.truncate(TOPICS.0);
+        }
+        topics
     }
 }
 

@@ -6,8 +6,10 @@
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
+use crate::installed::Profile;
+use crate::interpretation::Conduct;
 use crate::keys::{BucketKey, ItemKey, ModuleKey, OutcomeKey, UserKey};
-use crate::record::{Action, Event, Placement, Slate, Spot, Visit, VisitId};
+use crate::record::{Action, Event, Placement, Revision, Slate, Spot, Visit, VisitId};
 use crate::{Features, Time, limits};
 
 /// What a visit showed. Sealed, it is the visit token.
@@ -16,6 +18,7 @@ pub struct Ticket {
     pub visit: VisitId,
     user: Option<UserKey>,
     bucket: BucketKey,
+    profile: Profile,
     slates: SmallVec<[Shown; 1]>,
 }
 
@@ -23,6 +26,7 @@ pub struct Ticket {
 struct Shown {
     module: ModuleKey,
     wait_for_views: bool,
+    past_clicks: Option<u8>,
     items: SmallVec<[ItemKey; 8]>,
 }
 
@@ -108,6 +112,14 @@ impl Marks {
         let signs = [Mark::ViewOfSlate { slate }, Mark::View { slate, slot }, Mark::Click { slate, slot }];
         self.0.iter().any(|mark| signs.contains(mark))
     }
+
+    pub fn conduct(&self, slate: u8) -> Conduct {
+        let deepest = self.0.iter().filter_map(|mark| match *mark {
+            Mark::Click { slate: clicked, slot } if clicked == slate => Some(slot),
+            _ => None,
+        });
+        Conduct::of(deepest.max(), self.0.iter().any(|mark| matches!(mark, Mark::Click { .. } | Mark::ClickOther)))
+    }
 }
 
 impl Ticket {
@@ -115,12 +127,14 @@ impl Ticket {
         let shown = |slate: &Slate| Shown {
             module: slate.module,
             wait_for_views: slate.wait_for_views,
+            past_clicks: slate.past_clicks,
             items: slate.placements.iter().map(|placement| placement.item).collect(),
         };
         Ticket {
             visit: visit.id,
             user: visit.user,
             bucket: visit.bucket,
+            profile: visit.profile.clone(),
             slates: visit.slates.iter().map(shown).collect(),
         }
     }
@@ -134,6 +148,7 @@ impl Ticket {
         let slate = |shown: &Shown| Slate {
             module: shown.module,
             wait_for_views: shown.wait_for_views,
+            past_clicks: shown.past_clicks,
             pool: None,
             eligible: None,
             placements: shown.items.iter().map(|&item| Placement { item, propensity: None }).collect(),
@@ -144,6 +159,7 @@ impl Ticket {
             user: self.user,
             bucket: self.bucket,
             features: Features::default(),
+            profile: self.profile.clone(),
             slates,
             versions: None,
         }
@@ -194,17 +210,9 @@ impl Ticket {
         }
         let shown = |slate: u8| &self.slates[usize::from(slate)];
         let spot = |slate, slot: u8| Spot { slot, item: shown(slate).items[usize::from(slot) - 1] };
-        let unseen = |slate, slot| shown(slate).wait_for_views && !marks.show(slate, slot);
-        let view = |slate, slots: std::ops::RangeInclusive<u8>| Action::View {
-            module: shown(slate).module,
-            newly_shown: slots.filter(|&slot| unseen(slate, slot)).map(|slot| spot(slate, slot)).collect(),
-        };
         let action = match checked.mark {
-            Mark::ViewOfSlate { slate } => view(slate, 1..=shown(slate).items.len() as u8),
-            Mark::View { slate, slot } => view(slate, slot..=slot),
-            Mark::Click { slate, slot } => {
-                Action::Click { module: shown(slate).module, spot: spot(slate, slot), newly_shown: unseen(slate, slot) }
-            }
+            Mark::ViewOfSlate { .. } | Mark::View { .. } => Action::View,
+            Mark::Click { slate, slot } => Action::Click { module: shown(slate).module, spot: spot(slate, slot) },
             Mark::ClickOther => Action::ClickOther { modules: self.modules().collect() },
             Mark::Outcome { slate, slot, .. } => {
                 if marks.0.iter().filter(|mark| matches!(mark, Mark::Outcome { .. })).count()
@@ -216,14 +224,37 @@ impl Ticket {
                 Action::Outcome { module: shown(slate).module, spot: spot(slate, slot), name, value }
             }
         };
+        let before = marks.clone();
         marks.0.push(checked.mark);
+        let revisions = (0..).zip(&self.slates).filter_map(|(index, slate)| slate.revision(index, &before, marks));
         Joined::New(Event {
             arrived: now,
             visit: self.visit,
             mark: checked.mark,
             user: self.user,
             bucket: self.bucket,
+            profile: self.profile.clone(),
             action,
+            revisions: revisions.collect(),
         })
+    }
+}
+
+impl Shown {
+    /// What the last of the marks `after` changes about this slate, which is at `index` in its ticket.
+    fn revision(&self, index: u8, before: &Marks, after: &Marks) -> Option<Revision> {
+        let spots = (1..).zip(&self.items).map(|(slot, &item)| Spot { slot, item });
+        let counts = |marks: &Marks, spot: &Spot| !self.wait_for_views || marks.show(index, spot.slot);
+        let clicked = matches!(after.0.last(), Some(Mark::Click { slate, .. }) if *slate == index);
+        let amends = clicked || before.conduct(index) != after.conduct(index);
+        let revision = Revision {
+            module: self.module,
+            past_clicks: self.past_clicks,
+            before: before.conduct(index),
+            after: after.conduct(index),
+            shown: spots.clone().filter(|spot| amends && counts(before, spot)).collect(),
+            newly_shown: spots.filter(|spot| counts(after, spot) && !counts(before, spot)).collect(),
+        };
+        (amends || !revision.newly_shown.is_empty()).then_some(revision)
     }
 }

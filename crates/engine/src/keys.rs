@@ -23,6 +23,7 @@ macro_rules! key {
 key!(ModuleKey(u64) of name);
 key!(ItemKey(u64) of name);
 key!(BucketKey(u32) of name);
+key!(ModelKey(u32) of name);
 key!(OutcomeKey(u64) of name);
 key!(
     /// A hash of a module and of its live items, in order.

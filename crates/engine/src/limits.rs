@@ -11,6 +11,8 @@ pub const LIVE_ITEMS: usize = 10_000;
 pub const SCHEDULED_ITEMS: usize = 10_000;
 pub const OUTCOMES_A_VISIT: usize = 256;
 pub const BUCKETS: usize = 32;
+/// In use at once. Each adds to every visit's token.
+pub const MODELS: usize = 16;
 
 /// Checks the id of a module, an item or a user, or the name of an outcome.
 pub fn check_id(id: &str) -> Result<(), String> {

@@ -4,6 +4,9 @@ pub use masthead_models::bandits::Exploration;
 pub use masthead_models::popularity::{Model, ModelKind};
 use serde::{Deserialize, Serialize};
 
+use crate::interpretation::Interpretation;
+use crate::keys::ModelKey;
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Policy {
     /// A uniform ordered sample of the pool.
@@ -15,6 +18,9 @@ pub enum Policy {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Learning {
+    pub interpretation: Interpretation,
+    /// The model whose segments have estimates of their own.
+    pub segments: Option<ModelKey>,
     pub model: Model,
     pub exploration: Exploration,
     pub learn_from: LearnFrom,
@@ -39,20 +45,43 @@ pub(crate) const THOMPSON: Exploration = Exploration::Thompson { spread: 1.0, op
 /// Stories die young, so knowing the very best is worth less than full Thompson sampling pays for it. Optimism does
 /// most of the exploring, and a little randomness keeps a busy epoch from going all to one order.
 pub(crate) const AUTO: Learning = Learning {
+    interpretation: Interpretation::PLAIN,
+    segments: None,
     model: Model { kind: GAMMA_POISSON, fading: true, heed_editors: true },
     exploration: Exploration::Thompson { spread: 0.3, optimism: 1.25 },
     learn_from: LearnFrom::All,
 };
 
-pub const PRESETS: [(&str, Policy); 6] = [
-    ("auto", Policy::Learning(AUTO)),
-    ("random", Policy::Random),
-    ("editorial", Policy::Editorial),
-    ("emp", as_published(EMP, Exploration::Greedy, LearnFrom::Random)),
-    ("thompson", as_published(GAMMA_POISSON, THOMPSON, LearnFrom::All)),
-    ("ucb", as_published(GAMMA_POISSON, UCB, LearnFrom::All)),
-];
+pub fn presets() -> Vec<(&'static str, Policy)> {
+    let published = |kind, exploration, learn_from| Learning {
+        model: Model { kind, fading: false, heed_editors: false },
+        exploration,
+        learn_from,
+        ..AUTO
+    };
+    let emp = published(EMP, Exploration::Greedy, LearnFrom::Random);
+    let emp_by = |segments| Learning { segments: Some(ModelKey::of(segments)), ..emp };
+    let learning = [
+        ("auto", AUTO),
+        ("emp", emp),
+        ("emp-agegender", emp_by("age-gender")),
+        ("emp-kmeans", emp_by("kmeans")),
+        ("emp-tensor", emp_by("tensor")),
+        ("thompson", published(GAMMA_POISSON, THOMPSON, LearnFrom::All)),
+        ("ucb", published(GAMMA_POISSON, UCB, LearnFrom::All)),
+    ];
+    let fixed = [("random", Policy::Random), ("editorial", Policy::Editorial)];
+    learning.map(|(name, learning)| (name, Policy::Learning(learning))).into_iter().chain(fixed).collect()
+}
 
-const fn as_published(kind: ModelKind, exploration: Exploration, learn_from: LearnFrom) -> Policy {
-    Policy::Learning(Learning { model: Model { kind, fading: false, heed_editors: false }, exploration, learn_from })
+impl Policy {
+    pub fn learning(&self) -> Option<&Learning> {
+        if let Policy::Learning(learning) = self { Some(learning) } else { None }
+    }
+
+    /// Why it cannot fill a module of one slot, if it cannot. The reason follows the policy's name.
+    pub fn unfit_for_one_slot(&self) -> Option<&'static str> {
+        let reason = "learns only from visits with a click, so with one slot every item would look perfect";
+        self.learning().filter(|learning| learning.interpretation.needs_several_slots()).map(|_| reason)
+    }
 }

@@ -10,6 +10,8 @@ use smallvec::SmallVec;
 
 use crate::access::AccessKey;
 use crate::catalog::ItemsChange;
+use crate::installed::{Installation, Profile};
+use crate::interpretation::Conduct;
 use crate::join::Mark;
 use crate::keys::{BucketKey, ItemKey, ModuleKey, PoolKey, UserKey};
 use crate::{Config, Features, Time};
@@ -37,6 +39,7 @@ pub enum Control {
     Clock,
     /// Events could not be stored during these times, so the visits of then lack their clicks.
     Outage(Range<Time>),
+    Installed(Arc<Installation>),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -61,7 +64,9 @@ pub struct Visit {
     pub id: VisitId,
     pub user: Option<UserKey>,
     pub bucket: BucketKey,
+    /// Those that were sent, and the user's interests.
     pub features: Features,
+    pub profile: Profile,
     pub slates: Vec<Slate>,
     /// None if a crash lost the visit and its token brought it back, without features, pools or propensities.
     pub versions: Option<Versions>,
@@ -79,6 +84,8 @@ pub struct Versions {
 pub struct Slate {
     pub module: ModuleKey,
     pub wait_for_views: bool,
+    /// The user's recent clicks in the module. None for an anonymous visit.
+    pub past_clicks: Option<u8>,
     pub pool: Option<PoolKey>,
     /// Indices into the pool, if the request restricted it.
     pub eligible: Option<Vec<u16>>,
@@ -110,34 +117,35 @@ pub struct Event {
     pub mark: Mark,
     pub user: Option<UserKey>,
     pub bucket: BucketKey,
+    pub profile: Profile,
     pub action: Action,
+    /// One for the slate that was viewed or clicked, and one for each other whose conduct changes.
+    pub revisions: Vec<Revision>,
+}
+
+/// What an event changes about one slate.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Revision {
+    pub module: ModuleKey,
+    pub past_clicks: Option<u8>,
+    pub before: Conduct,
+    pub after: Conduct,
+    /// What counted as shown before. It is left empty for a view, which changes nothing about that.
+    pub shown: SmallVec<[Spot; 4]>,
+    /// What counts as shown from now on, in a module that waits for views.
+    pub newly_shown: SmallVec<[Spot; 1]>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Action {
-    /// `newly_shown` is what counts as shown from now on, in a module that waits for views.
-    View {
-        module: ModuleKey,
-        newly_shown: SmallVec<[Spot; 1]>,
-    },
-    Click {
-        module: ModuleKey,
-        spot: Spot,
-        newly_shown: bool,
-    },
-    ClickOther {
-        modules: SmallVec<[ModuleKey; 2]>,
-    },
-    Outcome {
-        module: ModuleKey,
-        spot: Spot,
-        name: String,
-        value: f64,
-    },
+    View,
+    Click { module: ModuleKey, spot: Spot },
+    ClickOther { modules: SmallVec<[ModuleKey; 2]> },
+    Outcome { module: ModuleKey, spot: Spot, name: String, value: f64 },
 }
 
 /// An item in its slot.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Spot {
     /// Counted from 1.
     pub slot: u8,
@@ -162,6 +170,12 @@ impl Record {
             Record::Pool(_) | Record::Control(..) => return None,
         };
         Some(user.map_or(visit.number, |user| user.0) % PARTITIONS)
+    }
+}
+
+impl Event {
+    pub fn click(&self) -> Option<(ModuleKey, Spot)> {
+        if let Action::Click { module, spot } = self.action { Some((module, spot)) } else { None }
     }
 }
 

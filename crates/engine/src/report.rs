@@ -1,6 +1,5 @@
 //! What a module has done for the site.
 
-use std::collections::BTreeMap;
 use std::ops::AddAssign;
 use std::sync::Arc;
 
@@ -9,9 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::catalog::{Listing, Module};
 use crate::config::{Bucket, MAIN_BUCKET};
-use crate::keys::{BucketKey, ItemKey};
+use crate::installed::SegmentKey;
+use crate::keys::{ItemKey, ModelKey};
 use crate::learn::{Arm, ModuleLearner, Subject};
-use crate::{Config, Policy, Time};
+use crate::{Config, Policy, State, Time};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Totals {
@@ -59,13 +59,33 @@ pub struct BucketReport {
     pub share: f64,
     #[serde(flatten)]
     pub totals: Totals,
-    pub over_random: Option<Lift>,
-    pub over_editorial: Option<Lift>,
-    pub over_main: Option<Lift>,
+    #[serde(flatten)]
+    pub lifts: Lifts,
     /// From the top slot down.
     pub slots: Vec<Showings>,
     /// The latest that had traffic.
     pub hours: Vec<Hour>,
+    /// Those of each model in use, since it was last swapped.
+    pub segments: Vec<SegmentReport>,
+}
+
+/// Each is none for that baseline itself, and while there are too few clicks to say.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Lifts {
+    pub over_random: Option<Lift>,
+    pub over_editorial: Option<Lift>,
+    pub over_main: Option<Lift>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct SegmentReport {
+    pub model: String,
+    pub name: String,
+    #[serde(flatten)]
+    pub count: Count,
+    /// Over the same segment in the other buckets.
+    #[serde(flatten)]
+    pub lifts: Lifts,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -81,9 +101,12 @@ pub struct ItemReport {
     pub title: Option<String>,
     #[serde(flatten)]
     pub totals: Showings,
-    /// The main bucket's belief about the click rate in slot 1, if its policy learns.
+    /// The main bucket's belief about the click rate in slot 1, if its policy learns click rates.
     pub estimate: Option<f64>,
     pub standard_deviation: Option<f64>,
+    /// What the policy ranks by instead, if it leaves out visits for what they did. Only its order has a meaning.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub score: Option<f64>,
 }
 
 impl AddAssign for Totals {
@@ -118,46 +141,33 @@ impl Gap {
 }
 
 impl Report {
-    pub(crate) fn new(
-        module: &Module,
-        learner: &ModuleLearner,
-        config: &Config,
-        bucket_names: &BTreeMap<BucketKey, String>,
-        now: Time,
-    ) -> Report {
+    pub(crate) fn new(module: &Module, learner: &ModuleLearner, state: &State) -> Report {
+        let (config, now) = (state.config(), state.now());
         Report {
             module: module.id.clone(),
             time: now,
             totals: Totals::sum(learner.totals.values()),
             test_since: learner.test.since,
-            buckets: buckets(&module.id, learner, config, bucket_names),
+            buckets: buckets(&module.id, learner, state),
             items: items(module, learner, config, now),
-            slot_weights: learner.slot_weights.weights()[..learner.deepest_slot.into()].to_vec(),
+            slot_weights: learner.interpreter.slot_weights().to_vec(),
             median_click_delay_seconds: learner.delay.seconds_for(0.5),
             gaps: learner.gaps(),
         }
     }
 }
 
-fn buckets(
-    module: &str,
-    learner: &ModuleLearner,
-    config: &Config,
-    names: &BTreeMap<BucketKey, String>,
-) -> Vec<BucketReport> {
-    let arms = &learner.test.arms;
-    let served_by = |policy| -> Sample { arms.iter().filter(|arm| arm.policy == policy).map(|arm| &arm.sample).sum() };
-    let (random, editorial) = (served_by(Policy::Random), served_by(Policy::Editorial));
+fn buckets(module: &str, learner: &ModuleLearner, state: &State) -> Vec<BucketReport> {
+    let (config, names, arms) = (state.config(), state.bucket_names(), &learner.test.arms);
     let report = |(bucket, arm): (&Bucket, &Arm)| BucketReport {
         name: bucket.name.clone(),
         policy: Some(config.policy_in(bucket, module).name.clone()),
         share: bucket.share,
         totals: learner.totals.get(&bucket.key()).copied().unwrap_or_default(),
-        over_random: arm.sample.lift_over(&random).filter(|_| arm.policy != Policy::Random),
-        over_editorial: arm.sample.lift_over(&editorial).filter(|_| arm.policy != Policy::Editorial),
-        over_main: arm.sample.lift_over(&arms[0].sample).filter(|_| bucket.name != MAIN_BUCKET),
+        lifts: lifts(bucket, arm, arms, |arm| Some(&arm.sample)),
         slots: arm.slots.clone(),
         hours: arm.hours.iter().map(|(&from, &count)| Hour { from, count }).collect(),
+        segments: segments(bucket, arm, arms, state),
     };
     let current = config.buckets.iter().zip(arms).map(report);
     let past = learner.totals.iter().filter(|(key, _)| config.buckets.iter().all(|bucket| bucket.key() != **key));
@@ -169,22 +179,53 @@ fn buckets(
     current.chain(past).collect()
 }
 
+/// `sample` picks the traffic to compare from each arm.
+fn lifts<'a>(bucket: &Bucket, arm: &'a Arm, arms: &'a [Arm], sample: impl Fn(&'a Arm) -> Option<&'a Sample>) -> Lifts {
+    let over = |policy: Policy| {
+        let baseline = arms.iter().filter(|arm| arm.policy == policy).filter_map(&sample).sum();
+        sample(arm).filter(|_| arm.policy != policy)?.lift_over(&baseline)
+    };
+    let main = sample(arm).zip(sample(&arms[0])).filter(|_| bucket.name != MAIN_BUCKET);
+    Lifts {
+        over_random: over(Policy::Random),
+        over_editorial: over(Policy::Editorial),
+        over_main: main.and_then(|(own, main)| own.lift_over(main)),
+    }
+}
+
+fn segments(bucket: &Bucket, arm: &Arm, arms: &[Arm], state: &State) -> Vec<SegmentReport> {
+    let mut reports = Vec::new();
+    for (name, _) in state.config().models_in_use() {
+        let model = ModelKey::of(name);
+        let Some(installed) = state.models().get(&model) else { continue };
+        for (index, segment) in (0..=u8::MAX).zip(installed.segmentation.segments()) {
+            let key = SegmentKey { model, version: installed.version, index };
+            reports.push(SegmentReport {
+                model: name.into(),
+                name: segment.name.clone(),
+                count: arm.segments.get(&key).map(Sample::total).unwrap_or_default(),
+                lifts: lifts(bucket, arm, arms, |arm| arm.segments.get(&key)),
+            });
+        }
+    }
+    reports
+}
+
 fn items(module: &Module, learner: &ModuleLearner, config: &Config, now: Time) -> Vec<ItemReport> {
     let main = &config.buckets[0];
-    let estimates = match &config.policy_in(main, &module.id).policy {
-        Policy::Learning(learning) => {
-            learner.estimates(now, module).into_iter().find(|(other, _)| *other == Subject::of(learning, main))
-        }
-        Policy::Random | Policy::Editorial => None,
-    };
+    let learning = config.policy_in(main, &module.id).policy.learning();
+    let subject = learning.map(|learning| Subject::of(learning, main));
+    let beliefs = learner.beliefs(now, module).into_iter().find(|(other, _)| Some(*other) == subject);
+    let is_rate = learning.is_some_and(|learning| learning.interpretation.gives_click_rates());
     let report = |(key, listing): (ItemKey, &Arc<Listing>)| {
-        let belief = estimates.as_ref().map(|(_, estimates)| estimates.of(key.0, module.standing(&listing.item)));
+        let belief = beliefs.as_ref().map(|(_, beliefs)| beliefs.of(key, module.standing(&listing.item), None));
         ItemReport {
             id: listing.item.id.clone(),
             title: listing.item.title.clone(),
             totals: learner.item_totals.get(&key).copied().unwrap_or_default(),
-            estimate: belief.map(|belief| belief.mean()),
-            standard_deviation: belief.map(|belief| belief.standard_deviation()),
+            estimate: belief.filter(|_| is_rate).map(|belief| belief.mean()),
+            standard_deviation: belief.filter(|_| is_rate).map(|belief| belief.standard_deviation()),
+            score: belief.filter(|_| !is_rate).map(|belief| belief.mean()),
         }
     };
     module.pool(now).into_iter().map(report).collect()

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use crate::catalog::ItemsChange;
+use crate::installed::Installation;
 use crate::join::{Claim, Joined, Marks, Ticket};
-use crate::keys::{BucketKey, ModuleKey};
-use crate::learn::Occasion;
+use crate::keys::{ItemKey, ModuleKey, UserKey};
 use crate::rank::{Ask, Basis, Ranked, Visitor, seeded};
-use crate::record::{Control, Spot};
+use crate::record::Control;
 use crate::report::Report;
-use crate::{Config, Ranker, Record, Refusal, Span, State, Time};
+use crate::{Config, Lesson, Ranker, Record, Refusal, Span, State, Time};
 
 /// A snapshot costs as much as hundreds of visits and a few visits barely move it, so where traffic is thin, epochs
 /// are joined until they hold this many decisions or span this long.
@@ -32,14 +32,15 @@ pub struct Site {
 #[derive(Clone, Debug)]
 pub struct OpenVisit {
     ticket: Ticket,
-    marks: Marks,
+    pub marks: Marks,
 }
 
 impl Site {
     pub fn new(config: Config, now: Time, seed: u64) -> Site {
         let mut state = State::default();
         state.apply(&Record::Control(now, Control::Configured(Arc::new(config))));
-        let ranker = Ranker::new(Basis::new(&state, Arc::new(state.snapshot())), now, seed);
+        let snapshot = state.publish(now);
+        let ranker = Ranker::new(Basis::new(&state, snapshot), now, seed);
         Site { state, ranker, rng: seeded(seed, []), visits: 0, decisions_this_epoch: 0 }
     }
 
@@ -48,6 +49,19 @@ impl Site {
         self.state.apply(&Record::Control(now, Control::Items(change)));
         let basis = Basis::new(&self.state, self.ranker.basis().snapshot.clone());
         self.ranker = self.ranker.renewed(basis, now, Ranker::MOST_DRAWS);
+    }
+
+    /// The model serves from the next visit on.
+    pub fn install(&mut self, installation: Installation, now: Time) {
+        self.state.apply(&Record::Control(now, Control::Installed(Arc::new(installation))));
+        let snapshot = self.state.publish(now);
+        self.ranker = self.ranker.renewed(Basis::new(&self.state, snapshot), now, Ranker::MOST_DRAWS);
+    }
+
+    /// Current to `now`.
+    pub fn state(&mut self, now: Time) -> &State {
+        self.state.advance(now);
+        &self.state
     }
 
     /// Decides a visit, and counts it.
@@ -68,6 +82,9 @@ impl Site {
             checked.map_or_else(Joined::Rejected, |checked| visit.ticket.join(&checked, &mut visit.marks, now));
         if let Joined::New(event) = &joined {
             self.state.pending().add_event(event);
+            if let Some((user, (module, spot))) = event.user.zip(event.click()) {
+                self.state.remember_click(user, module, spot.item, now);
+            }
         }
         joined
     }
@@ -78,18 +95,18 @@ impl Site {
         &self.ranker
     }
 
-    /// Learns from a row of a log, as if `bucket` had shown it.
-    pub fn observe(&mut self, module: ModuleKey, bucket: BucketKey, spot: Spot, clicked: bool, now: Time) {
-        let occasion = Occasion { module, bucket, visited: now, arrived: now };
-        self.state.pending().add_showings(occasion, [spot]);
-        if clicked {
-            self.state.pending().add_click(occasion, spot);
-        }
+    /// Learns about items from a slate of a log.
+    pub fn observe(&mut self, lesson: &Lesson) {
+        self.state.apply_lesson(lesson);
+    }
+
+    /// Learns about a user from a click of a log, whether or not the policy would have shown its item.
+    pub fn remember_click(&mut self, user: UserKey, module: ModuleKey, item: ItemKey, now: Time) {
+        self.state.remember_click(user, module, item, now);
     }
 
     pub fn report(&mut self, module: &str, now: Time) -> Option<Report> {
-        self.state.advance(now);
-        self.state.report(module)
+        self.state(now).report(module)
     }
 
     fn prepare_to_decide(&mut self, now: Time) {
@@ -98,8 +115,8 @@ impl Site {
             && (self.decisions_this_epoch >= THIN_TRAFFIC.0 || now - published >= THIN_TRAFFIC.1);
         if due || !self.ranker.is_current(now) {
             let basis = if due {
-                self.state.advance(now);
-                Basis::new(&self.state, Arc::new(self.state.snapshot()))
+                let snapshot = self.state.publish(now);
+                Basis::new(&self.state, snapshot)
             } else {
                 self.ranker.basis().clone()
             };

@@ -8,11 +8,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::access::AccessKey;
 use crate::catalog::Catalog;
-use crate::keys::{BucketKey, ModuleKey};
+use crate::installed::{Models, Profile};
+use crate::keys::{BucketKey, ItemKey, ModelKey, ModuleKey, UserKey};
 use crate::learn::{Delta, Reducer, Snapshot};
 use crate::record::{Control, VisitId};
 use crate::report::{Gap, Report, Totals};
-use crate::{Config, Record, Span, Time};
+use crate::users::{Remembered, Users};
+use crate::{Config, Lesson, Record, Span, Time};
 
 /// So few that restoring only some of them misleads no model.
 const FEW_VISITS: u64 = 20;
@@ -29,7 +31,9 @@ pub struct State {
     catalog: Catalog,
     access_keys: BTreeMap<String, AccessKey>,
     journaled: Journaled,
+    models: Models,
     reducer: Reducer,
+    users: Users,
     #[serde(skip)]
     pending: Delta,
 }
@@ -71,10 +75,26 @@ impl State {
                 }
                 self.pending.add_visit(visit);
             }
-            Record::Event(event) => self.pending.add_event(event),
+            Record::Event(event) => {
+                self.pending.add_event(event);
+                if let Some((user, (module, spot))) = event.user.zip(event.click()) {
+                    self.remember_click(user, module, spot.item, self.now);
+                }
+            }
             Record::Pool(_) => {}
             Record::Control(_, control) => self.control(control),
         }
+    }
+
+    /// Takes in a slate of a log, which is no earlier than the last.
+    pub fn apply_lesson(&mut self, lesson: &Lesson) {
+        self.pending.add_lesson(lesson, Profile::of(&lesson.features, &self.models));
+    }
+
+    /// Adds a click to what is remembered of its user, from the next [`State::publish`] on.
+    pub fn remember_click(&mut self, user: UserKey, module: ModuleKey, item: ItemKey, now: Time) {
+        let listing = self.catalog.module(module).and_then(|module| module.listings.get(&item));
+        self.users.add_click(user, now, module, listing.map(|listing| &listing.item));
     }
 
     /// Takes in records, and learns from them at once.
@@ -97,19 +117,21 @@ impl State {
         self.journaled.runs.retain(|_, (latest, _)| *latest >= closed_before);
     }
 
-    pub fn snapshot(&self) -> Snapshot {
-        self.reducer.snapshot(self.now, &self.catalog)
+    /// Ends an epoch: advances, lets rankers see what has changed about users, and gives what has been learnt.
+    pub fn publish(&mut self, now: Time) -> Arc<Snapshot> {
+        self.advance(now);
+        self.users.publish(self.now);
+        Arc::new(self.reducer.snapshot(self.now, &self.catalog))
     }
 
     pub fn report(&self, module: &str) -> Option<Report> {
         let key = ModuleKey::of(module);
-        Some(Report::new(
-            self.catalog.module(key)?,
-            self.reducer.module(key)?,
-            &self.config,
-            &self.bucket_names,
-            self.now,
-        ))
+        Some(Report::new(self.catalog.module(key)?, self.reducer.module(key)?, self))
+    }
+
+    /// How many slates have been served, in all modules.
+    pub fn slates(&self) -> u64 {
+        self.catalog.modules().flat_map(|(key, _)| self.totals(key)).map(|(_, totals)| totals.visits).sum()
     }
 
     /// A module's totals in each bucket that has served it, by the bucket's name.
@@ -155,6 +177,19 @@ impl State {
         &self.catalog
     }
 
+    /// Those in use that have been installed.
+    pub fn models(&self) -> &Models {
+        &self.models
+    }
+
+    pub fn users(&self) -> Remembered {
+        self.users.shared()
+    }
+
+    pub(crate) fn reducer(&self) -> &Reducer {
+        &self.reducer
+    }
+
     /// By name.
     pub fn access_keys(&self) -> &BTreeMap<String, AccessKey> {
         &self.access_keys
@@ -174,11 +209,19 @@ impl State {
                 for id in config.modules.keys() {
                     self.catalog.add_module(id);
                 }
-                self.catalog.modules().for_each(|(_, module)| self.reducer.configure(&module.id, config, self.now));
+                self.users.limit_to(config.user_bytes, self.now);
+                self.models.retain(|key, _| config.models_in_use().any(|(name, _)| ModelKey::of(name) == *key));
+                for (_, module) in self.catalog.modules() {
+                    self.reducer.configure(&module.id, config, &self.models, self.now);
+                }
             }
             Control::Items(change) => {
                 self.catalog.apply(change, self.now);
-                self.reducer.configure(&change.module, &self.config, self.now);
+                self.reducer.configure(&change.module, &self.config, &self.models, self.now);
+            }
+            Control::Installed(installation) => {
+                self.models.insert(installation.key, installation.model.clone());
+                self.reducer.install(installation, &self.models, self.now);
             }
             Control::KeyAdded(key) => drop(self.access_keys.insert(key.name.clone(), key.clone())),
             Control::KeyRevoked(name) => drop(self.access_keys.remove(name)),

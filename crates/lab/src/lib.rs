@@ -5,3 +5,4 @@ pub mod evaluate;
 pub mod export;
 pub mod segment;
 pub mod simulate;
+pub mod workshop;

@@ -16,6 +16,7 @@ impl ConfigFile {
     pub fn load(&self) -> Result<Config> {
         let Some(path) = &self.config else { return Ok(Config::default()) };
         let text = std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
-        Config::from_toml(&text).map_err(|error| anyhow!("{}, {error}", path.display()))
+        let config = Config::from_toml(&text).map_err(|error| anyhow!("{}, {error}", path.display()))?;
+        Ok(config.with_files_in(std::path::absolute(path)?.parent().unwrap_or(path)))
     }
 }

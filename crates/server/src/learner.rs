@@ -55,16 +55,17 @@ impl Learner {
                 first => first.ok(),
             };
             // Everything that is waiting is taken in, so that a slow publication is not repeated for each batch.
-            let (mut changed, mut keep_now) = (false, false);
+            let (mut changed, mut swapped, mut keep_now) = (false, false, false);
             for batch in first.into_iter().chain(batches.try_iter().take(WAITING_BATCHES)) {
                 changed |= controls(&batch).next().is_some();
+                swapped |= controls(&batch).any(|control| matches!(control, Control::Installed(_)));
                 // With a checkpoint behind it, not even a repair of the journal brings a revoked key back.
                 keep_now |=
                     batch.new_segment || controls(&batch).any(|control| matches!(control, Control::KeyRevoked(_)));
                 self.take_in(batch);
             }
             self.keep_time_moving();
-            self.publish(changed);
+            self.publish(changed, swapped);
             self.checkpoint_due |= keep_now;
             if keep_now || self.last_upkeep.elapsed() >= UPKEEP {
                 self.keep_up();
@@ -94,7 +95,8 @@ impl Learner {
     }
 
     /// `changed` is whether there is a control record that someone is waiting to see published.
-    fn publish(&mut self, changed: bool) {
+    /// A model that was `swapped` in needs a snapshot of its own.
+    fn publish(&mut self, changed: bool, swapped: bool) {
         let (service, now) = (&self.service, self.service.now());
         let mut snapshot = service.ranker.load().basis().snapshot.clone();
         let epoch_ended = snapshot.time < now.floor(service.config.epoch);
@@ -102,9 +104,8 @@ impl Learner {
             return;
         }
         let mut state = service.state.lock();
-        if epoch_ended {
-            state.advance(now);
-            snapshot = Arc::new(state.snapshot());
+        if epoch_ended || swapped {
+            snapshot = state.publish(now);
             let raised = alarms::raised(service, &state);
             alarms::log_changes(&self.alarms, &raised);
             self.alarms = raised;

@@ -14,6 +14,7 @@ mod server;
 mod service;
 mod tokens;
 mod user_token;
+mod workshop;
 
 pub use demo::{Demo, DemoError};
 pub use http::Problem;

@@ -8,15 +8,19 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use masthead_engine::Config;
+use masthead_engine::record::Control;
+use masthead_lab::workshop::{self, Journal, Workshop};
 use masthead_store::disk::{Disk, Folder};
 use masthead_store::{Recovered, Secrets, Unavailable, random};
 use tokio::net::TcpListener;
+use tokio::runtime::Handle;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::access::{Keyring, new_key};
 use crate::clock::Clock;
 use crate::learner::{Learner, WAITING_BATCHES};
 use crate::tokens::Tokens;
+use crate::workshop::Modeller;
 use crate::{Service, http};
 
 const ADMIN_KEY_FILE: &str = "admin.key";
@@ -37,6 +41,8 @@ pub struct Options {
 pub enum StartError {
     #[error(transparent)]
     Store(#[from] masthead_store::Error),
+    #[error("cannot load model `{0}`: {1}")]
+    Model(String, workshop::Error),
     #[error("the admin key must be printable ASCII with no spaces, and not empty")]
     AdminKey,
 }
@@ -51,6 +57,7 @@ pub struct Server {
 }
 
 impl Server {
+    /// Call it inside the runtime.
     pub fn open(options: Options) -> Result<Server, StartError> {
         let disk: Arc<dyn Disk> = Arc::new(Folder::claim(&options.data)?);
         let secrets = Secrets::open(&*disk, options.seed)?;
@@ -59,13 +66,24 @@ impl Server {
             return Err(StartError::AdminKey);
         }
         let clock = Clock::new(options.manual_clock);
-        let Recovered { mut state, writer, keeper } =
+        let Recovered { mut state, mut writer, keeper } =
             masthead_store::recover(disk.clone(), options.config, clock.now())?;
         state.advance(clock.now());
         clock.raise(state.now());
         let seed = options.seed.unwrap_or_else(|| u64::from_le_bytes(random()));
         let (tokens, keyring) = (Tokens::new(&secrets), Keyring::new(&admin_key));
-        let service = Arc::new(Service::new(state, writer.intake().clone(), clock, tokens, &keyring, seed));
+        let (mut workshop, journal) = (Workshop::new(seed), Journal(options.data.clone()));
+        for job in workshop.given(&state) {
+            let name = job.name.clone();
+            if let Some(installation) = job.run(&journal).map_err(|error| StartError::Model(name, error))? {
+                let record = writer.record(Control::Installed(Arc::new(installation)), state.now())?;
+                state.apply_all(&[record]);
+            }
+        }
+        let (prompt, prompts) = mpsc::channel();
+        let service = Arc::new(Service::new(state, writer.intake().clone(), clock, tokens, &keyring, prompt, seed));
+        let (modeller, runtime) = (Modeller { service: service.clone(), workshop, journal }, Handle::current());
+        spawn("workshop", move || modeller.run(&prompts, &runtime));
 
         let (follow, batches) = mpsc::sync_channel(WAITING_BATCHES);
         let learner = Learner::new(service.clone(), keeper, writer.progress());
@@ -93,6 +111,7 @@ impl Server {
         stop: impl Future<Output = ()>,
     ) -> Result<(), Unavailable> {
         http::serve(self.service.clone(), listener, extra, stop).await;
+        self.service.workshop.send(None).ok();
         self.service.intake.close();
         let finish = move || {
             let stored = self.writer.join().expect("a panic there aborts");

@@ -1,7 +1,7 @@
 //! What a running server can do, apart from how it is asked.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, mpsc};
 
 use arc_swap::{ArcSwap, Guard};
 use masthead_engine::item::ItemPatch;
@@ -20,6 +20,7 @@ use crate::access::Keyring;
 use crate::clock::Clock;
 use crate::metrics::Metrics;
 use crate::tokens::Tokens;
+use crate::workshop::Prompt;
 
 pub struct Service {
     pub(crate) config: Arc<Config>,
@@ -34,6 +35,8 @@ pub struct Service {
     /// Every control record up to here has reached the ranker and the keyring.
     pub(crate) published: watch::Sender<Position>,
     pub(crate) damage_found: OnceLock<()>,
+    /// None stops the workshop.
+    pub(crate) workshop: mpsc::Sender<Option<Prompt>>,
     seed: u64,
     visits: AtomicU64,
     renewing: Mutex<()>,
@@ -58,14 +61,16 @@ impl<'a> Served<'a> {
 
 impl Service {
     pub(crate) fn new(
-        state: State,
+        mut state: State,
         intake: Arc<Intake>,
         clock: Clock,
         tokens: Tokens,
         keyring: &Keyring,
+        workshop: mpsc::Sender<Option<Prompt>>,
         seed: u64,
     ) -> Service {
-        let basis = Basis::new(&state, Arc::new(state.snapshot()));
+        let snapshot = state.publish(clock.now());
+        let basis = Basis::new(&state, snapshot);
         Service {
             config: state.config().clone(),
             keyring: ArcSwap::from_pointee(keyring.with(state.access_keys())),
@@ -80,6 +85,7 @@ impl Service {
             clock,
             intake,
             tokens,
+            workshop,
             seed,
         }
     }
@@ -132,7 +138,13 @@ impl Service {
             }
             Ok((time, Control::Clock))
         })
-        .await
+        .await?;
+        if self.config.models_in_use().next().is_some() {
+            let (prompt, done) = oneshot::channel();
+            self.workshop.send(Some(prompt)).ok();
+            done.await.ok();
+        }
+        Ok(())
     }
 
     /// Current to the last record that is on disk.

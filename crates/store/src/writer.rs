@@ -79,6 +79,12 @@ impl Writer {
         Progress { journal: self.appender.position(), ledger: self.ledger.saved() }
     }
 
+    /// Journals a control record before the writer is set to work. The state must take in what it gives.
+    pub fn record(&mut self, control: Control, now: Time) -> Result<Record, Error> {
+        let record = Record::Control(now, control);
+        self.appender.append(std::slice::from_ref(&record)).map(|()| record)
+    }
+
     /// Works until the intake is closed. `follow` gets each batch once it is durable.
     pub fn run(mut self, clock: impl Fn() -> Time, mut follow: impl FnMut(Batch)) -> Result<(), Unavailable> {
         loop {

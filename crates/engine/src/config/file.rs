@@ -8,8 +8,10 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::policy_table::PolicyTable;
-use super::{Bucket, Config, MAIN_BUCKET, ModuleConfig, NamedPolicy, Retention, find_policy};
-use crate::policy::{Exploration, LearnFrom, PRESETS};
+use super::recipe::{self, ModelTable};
+use super::{Bucket, Config, MAIN_BUCKET, ModuleConfig, NamedPolicy, Recipe, Retention, find_policy};
+use crate::keys::ModelKey;
+use crate::policy::{Exploration, LearnFrom, presets};
 use crate::{Policy, Span, limits};
 
 /// Small enough to cost little, and always there so that every site can see its lift.
@@ -33,6 +35,11 @@ impl Fault {
     pub fn new(span: Range<usize>, reason: impl Into<String>) -> Fault {
         Fault { span, reason: reason.into() }
     }
+
+    /// For the first setting that was given although nothing took it, and so would be ignored in silence.
+    pub fn first<const N: usize>(left: [(Option<Range<usize>>, &str); N]) -> Option<Fault> {
+        left.into_iter().find_map(|(span, reason)| Some(Fault::new(span?, reason)))
+    }
 }
 
 #[derive(Deserialize)]
@@ -49,6 +56,11 @@ struct File {
     modules: BTreeMap<Spanned<String>, ModuleTable>,
     #[serde(default)]
     policies: BTreeMap<Spanned<String>, PolicyTable>,
+    #[serde(default)]
+    models: BTreeMap<Spanned<String>, ModelTable>,
+    #[serde(default)]
+    report_by: Vec<Spanned<String>>,
+    user_megabytes: Option<Spanned<u64>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -88,9 +100,17 @@ impl Config {
 
 impl File {
     fn resolve(self) -> Result<Config, Fault> {
-        let mut policies: BTreeMap<_, _> = PRESETS.iter().map(|(name, policy)| (name.to_string(), *policy)).collect();
+        let mut models = recipe::presets();
+        let last_model = self.models.keys().map(Spanned::span).max_by_key(|span| span.start);
+        for (name, table) in self.models {
+            if models.insert(name.get_ref().clone(), table.resolve(&name)?).is_some() {
+                return Err(Fault::new(name.span(), format!("`{name}` is a preset; give this model another name")));
+            }
+        }
+        let report_by = self.report_by.iter().map(|name| find_model(&models, name)).collect::<Result<_, _>>()?;
+        let mut policies: BTreeMap<_, _> = presets().into_iter().map(|(name, policy)| (name.into(), policy)).collect();
         for (name, table) in self.policies {
-            if policies.insert(name.get_ref().clone(), table.resolve()?).is_some() {
+            if policies.insert(name.get_ref().clone(), table.resolve(&models)?).is_some() {
                 return Err(Fault::new(name.span(), format!("`{name}` is a preset; give this policy another name")));
             }
         }
@@ -112,15 +132,32 @@ impl File {
         let event_window = within(self.event_window, "event_window", Span::seconds(1)..=Span::days(30))?;
         let age = within(self.journal.retention, "retention", Span::minutes(1)..=Span::days(36_500))?;
         let megabytes = within(self.journal.max_megabytes, "max_megabytes", 1..=1_000_000_000)?;
-        Ok(Config {
+        let user_megabytes = within(self.user_megabytes, "user_megabytes", 1..=1_000_000)?;
+        let config = Config {
             epoch: epoch.unwrap_or(Span::seconds(1)),
             event_window: event_window.unwrap_or(Span::hours(24)),
             retention: Retention { age: age.unwrap_or(Span::days(35)), bytes: megabytes.unwrap_or(20_000) * 1_000_000 },
             buckets,
             modules,
             policies,
-        })
+            models,
+            report_by,
+            user_bytes: user_megabytes.unwrap_or(128) * 1_000_000,
+        };
+        if config.models_in_use().count() > limits::MODELS {
+            let reason = format!("the limit is {} models in use", limits::MODELS);
+            return Err(Fault::new(last_model.unwrap_or_default(), reason));
+        }
+        Ok(config)
     }
+}
+
+pub(super) fn find_model(models: &BTreeMap<String, Recipe>, name: &Spanned<String>) -> Result<ModelKey, Fault> {
+    if models.contains_key(name.get_ref()) {
+        return Ok(ModelKey::of(name.get_ref()));
+    }
+    let known: Vec<&str> = models.keys().map(String::as_str).collect();
+    Err(Fault::new(name.span(), format!("there is no model `{name}`; the models are {}", known.join(", "))))
 }
 
 /// The file's buckets are laid over the baselines, so that adding a test does not take those away.
@@ -233,6 +270,7 @@ mod tests {
             },
             exploration: Exploration::EpsilonGreedy { epsilon: 0.05 },
             learn_from: LearnFrom::Random,
+            ..crate::policy::AUTO
         };
         assert_eq!(config.buckets[2].policy.policy, Policy::Learning(expected));
     }
@@ -247,6 +285,13 @@ mod tests {
             ("[buckets.ucb]\nshare = 0.99", "line 2, column 9: the shares add up to more than 1: random 0.02"),
             ("[buckets.ucb]\nshare = nan", "line 2, column 9: `share` must be from 0 to 1"),
             ("[policies.mine]\nepsilon = 0.1", "line 2, column 11: `epsilon` needs exploration = \"epsilon-greedy\""),
+            ("[policies.a]\nsegments = \"kmean\"", "line 2, column 12: there is no model `kmean`; the models are age-"),
+            ("[policies.a]\nleast_clicks = 2", "line 2, column 16: `least_clicks` needs engagement = \"history\""),
+            ("[policies.a]\nposition = \"dropped-views\"", "line 2, column 12: this needs `first_dropped_slot`"),
+            ("[models.a]\nsegments = 3", "line 1, column 9: a model needs one of"),
+            ("[models.a]\nfile = \"m\"\nsegments = 3", "line 3, column 12: `segments` needs a `kind`"),
+            ("[models.a]\nkind = \"tree\"\nsegments = 0", "line 3, column 12: expected auto, or a number"),
+            ("[[models.a.rules]]\nname = \"x\"\nwhen.age = { over = 3 }", "line 3, column 12: a condition is"),
             ("[policies.emp]", "line 1, column 11: `emp` is a preset"),
             ("policy = \"emp\"\nbuckets.random.share = 0", "line 1, column 10: policy `emp` learns from the random"),
             (

@@ -2,14 +2,17 @@
 
 mod file;
 mod policy_table;
+mod recipe;
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::keys::BucketKey;
+use crate::keys::{BucketKey, ModelKey};
 use crate::{Policy, Span};
 pub use file::ConfigError;
+pub use recipe::{Fit, Recipe, Segmenting};
 
 /// The bucket that takes the traffic which the others leave.
 pub const MAIN_BUCKET: &str = "main";
@@ -26,6 +29,12 @@ pub struct Config {
     pub modules: BTreeMap<String, ModuleConfig>,
     /// The presets and the site's own.
     pub policies: BTreeMap<String, Policy>,
+    /// The presets and the site's own.
+    pub models: BTreeMap<String, Recipe>,
+    /// Models by whose segments bucket tests are reported, besides those that policies use.
+    pub report_by: Vec<ModelKey>,
+    /// The most memory for what is remembered of users.
+    pub user_bytes: u64,
 }
 
 /// The journal is kept for `age`, or until it outgrows `bytes`.
@@ -80,6 +89,26 @@ impl Config {
     pub fn policy_in<'a>(&'a self, bucket: &'a Bucket, module: &str) -> &'a NamedPolicy {
         let own = self.modules.get(module).and_then(|module| module.policy.as_ref());
         own.filter(|_| bucket.name == MAIN_BUCKET).unwrap_or(&bucket.policy)
+    }
+
+    /// The models that serve traffic or reports, by name.
+    pub fn models_in_use(&self) -> impl Iterator<Item = (&str, &Recipe)> {
+        let of_modules = self.modules.values().filter_map(|module| module.policy.as_ref());
+        let policies = self.buckets.iter().map(|bucket| &bucket.policy).chain(of_modules);
+        let mut keys: Vec<_> = policies.filter_map(|named| named.policy.learning()?.segments).collect();
+        keys.extend(&self.report_by);
+        let models = self.models.iter().map(|(name, recipe)| (name.as_str(), recipe));
+        models.filter(move |(name, _)| keys.contains(&ModelKey::of(name)))
+    }
+
+    /// This config with its models' files taken to be in or under `folder`, unless their paths are absolute.
+    pub fn with_files_in(mut self, folder: &Path) -> Config {
+        for recipe in self.models.values_mut() {
+            if let Recipe::File(path) = recipe {
+                *path = folder.join(&path);
+            }
+        }
+        self
     }
 
     /// This config with `policy` serving every module in the main bucket.

@@ -1,16 +1,26 @@
 //! A `[policies.NAME]` table: a preset, and the parts that differ from it.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::file::{Fault, within};
-use crate::policy::{self, Exploration, LearnFrom, Learning, Model, ModelKind, PRESETS};
-use crate::{Policy, Span};
+use super::Recipe;
+use super::file::{Fault, find_model, within};
+use crate::interpretation::{Engagement, Interpretation, Position};
+use crate::policy::{self, Exploration, LearnFrom, Learning, Model, ModelKind, presets};
+use crate::users::MOST_PAST_CLICKS;
+use crate::{Policy, Span, limits};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct PolicyTable {
     preset: Option<Spanned<String>>,
+    engagement: Option<Spanned<EngagementName>>,
+    position: Option<Spanned<PositionName>>,
+    least_clicks: Option<Spanned<u8>>,
+    first_dropped_slot: Option<Spanned<u8>>,
+    segments: Option<Spanned<String>>,
     model: Option<ModelName>,
     exploration: Option<ExplorationName>,
     learn_from: Option<LearnFrom>,
@@ -22,6 +32,28 @@ pub(super) struct PolicyTable {
     epsilon: Option<Spanned<f64>>,
     optimism: Option<Spanned<f64>>,
     spread: Option<Spanned<f64>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum EngagementName {
+    All,
+    WithoutClickOther,
+    ClicksOnly,
+    History,
+    SoftHistory,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum PositionName {
+    Equal,
+    ClickWeights,
+    DiscountedViews,
+    DroppedViews,
+    DroppedSlots,
+    ClickContext,
+    Choice,
 }
 
 #[derive(Deserialize)]
@@ -41,9 +73,11 @@ enum ExplorationName {
 }
 
 impl PolicyTable {
-    pub fn resolve(mut self) -> Result<Policy, Fault> {
+    pub fn resolve(mut self, models: &BTreeMap<String, Recipe>) -> Result<Policy, Fault> {
         let preset = self.preset()?;
         let learning = Learning {
+            interpretation: self.interpretation(preset.interpretation)?,
+            segments: self.segments.as_ref().map(|name| find_model(models, name)).transpose()?.or(preset.segments),
             model: Model {
                 kind: self.model(preset.model.kind)?,
                 fading: self.fading.unwrap_or(preset.model.fading),
@@ -52,8 +86,10 @@ impl PolicyTable {
             exploration: self.exploration(preset.exploration)?,
             learn_from: self.learn_from.unwrap_or(preset.learn_from),
         };
-        // Each part took its own settings, so any that is left would be ignored in silence.
+        let dropping = "`first_dropped_slot` needs position = \"dropped-views\" or \"dropped-slots\"";
         let left = [
+            (self.least_clicks.map(|value| value.span()), "`least_clicks` needs engagement = \"history\""),
+            (self.first_dropped_slot.map(|value| value.span()), dropping),
             (self.half_life.map(|value| value.span()), "`half_life` needs model = \"emp\""),
             (self.literal.map(|value| value.span()), "`literal` needs model = \"emp\""),
             (self.drift.map(|value| value.span()), "`drift` needs model = \"gamma-poisson\""),
@@ -61,22 +97,51 @@ impl PolicyTable {
             (self.optimism.map(|value| value.span()), "`optimism` needs exploration = \"ucb\" or \"thompson\""),
             (self.spread.map(|value| value.span()), "`spread` needs exploration = \"thompson\""),
         ];
-        match left.into_iter().find_map(|(span, reason)| Some(Fault::new(span?, reason))) {
-            Some(fault) => Err(fault),
-            None => Ok(Policy::Learning(learning)),
-        }
+        Fault::first(left).map_or(Ok(Policy::Learning(learning)), Err)
     }
 
     fn preset(&self) -> Result<Learning, Fault> {
         let Some(name) = &self.preset else { return Ok(policy::AUTO) };
-        let learning = PRESETS.iter().filter_map(|(name, policy)| match policy {
-            Policy::Learning(learning) => Some((*name, *learning)),
-            Policy::Random | Policy::Editorial => None,
-        });
+        let learning = presets().into_iter().filter_map(|(name, policy)| Some((name, *policy.learning()?)));
         learning.clone().find(|(preset, _)| preset == name.get_ref()).map(|(_, learning)| learning).ok_or_else(|| {
             let names: Vec<&str> = learning.map(|(name, _)| name).collect();
             Fault::new(name.span(), format!("`preset` must be a preset that learns: {}", names.join(", ")))
         })
+    }
+
+    fn interpretation(&mut self, preset: Interpretation) -> Result<Interpretation, Fault> {
+        let engagement = match self.engagement.as_ref().map(Spanned::get_ref) {
+            None => preset.engagement,
+            Some(EngagementName::All) => Engagement::All,
+            Some(EngagementName::WithoutClickOther) => Engagement::WithoutClickOther,
+            Some(EngagementName::ClicksOnly) => Engagement::ClicksOnly,
+            Some(EngagementName::SoftHistory) => Engagement::SoftHistory,
+            Some(EngagementName::History) => {
+                let least = within(self.least_clicks.take(), "least_clicks", 1..=MOST_PAST_CLICKS)?;
+                Engagement::History { least_clicks: least.unwrap_or(1) }
+            }
+        };
+        let Some(name) = &self.position else { return Ok(Interpretation { engagement, ..preset }) };
+        let mut first = || {
+            let first = within(self.first_dropped_slot.take(), "first_dropped_slot", 1..=limits::SLOTS as u8)?;
+            first.ok_or_else(|| Fault::new(name.span(), "this needs `first_dropped_slot`"))
+        };
+        let position = match name.get_ref() {
+            PositionName::Equal => Position::Equal,
+            PositionName::ClickWeights => Position::ClickWeights,
+            PositionName::DiscountedViews => Position::DiscountedViews,
+            PositionName::DroppedViews => Position::DroppedViews { first: first()? },
+            PositionName::DroppedSlots => Position::DroppedSlots { first: first()? },
+            PositionName::ClickContext => Position::ClickContext,
+            PositionName::Choice => Position::Choice,
+        };
+        let reason = match (position, engagement) {
+            (Position::DroppedSlots { first: 1 }, _) => "dropping every slot leaves nothing to learn from",
+            (Position::Choice, Engagement::All | Engagement::ClicksOnly) => return Ok(Interpretation::CHOICE),
+            (Position::Choice, _) => "a choice model learns from click visits alone, so it takes no other `engagement`",
+            _ => return Ok(Interpretation { engagement, position }),
+        };
+        Err(Fault::new(name.span(), reason))
     }
 
     fn model(&mut self, preset: ModelKind) -> Result<ModelKind, Fault> {

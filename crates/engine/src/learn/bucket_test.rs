@@ -7,6 +7,8 @@ use std::collections::BTreeMap;
 use masthead_models::lift::{Count, Sample};
 use serde::{Deserialize, Serialize};
 
+use super::delta::Group;
+use crate::installed::{Models, SegmentKey};
 use crate::keys::BucketKey;
 use crate::report::Showings;
 use crate::{Config, Policy, Span, Time};
@@ -31,6 +33,8 @@ pub(crate) struct Arm {
     pub slots: Vec<Showings>,
     /// By the start of the visit's hour.
     pub hours: BTreeMap<Time, Count>,
+    /// Since each model was last swapped.
+    pub segments: BTreeMap<SegmentKey, Sample>,
 }
 
 impl BucketTest {
@@ -46,9 +50,16 @@ impl BucketTest {
                 sample: Sample::default(),
                 slots: Vec::new(),
                 hours: BTreeMap::new(),
+                segments: BTreeMap::new(),
             };
             *self = BucketTest { since: now, arms: settings.map(arm).collect() };
         }
+    }
+
+    /// Forgets the segments of models that have been swapped out.
+    pub fn keep_segments_of(&mut self, installed: &Models) {
+        let is_current = |key: &SegmentKey| installed.get(&key.model).is_some_and(|model| model.version == key.version);
+        self.arms.iter_mut().for_each(|arm| arm.segments.retain(|key, _| is_current(key)));
     }
 
     /// `visited` is in seconds. A click for a visit from before the test is no part of it.
@@ -64,9 +75,12 @@ impl BucketTest {
 }
 
 impl Arm {
-    pub fn add(&mut self, visited: i64, group: u8, count: Count) {
-        self.sample.add(group.into(), count);
-        *self.hours.entry(Time::from_second(visited).floor(HOUR)).or_default() += count;
+    pub(super) fn add(&mut self, group: &Group, count: Count) {
+        self.sample.add(group.number.into(), count);
+        for segment in group.profile.segments() {
+            self.segments.entry(*segment).or_default().add(group.number.into(), count);
+        }
+        *self.hours.entry(Time::from_second(group.visited).floor(HOUR)).or_default() += count;
         if self.hours.len() > HOURS_KEPT {
             self.hours.pop_first();
         }

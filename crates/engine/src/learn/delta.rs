@@ -2,56 +2,75 @@
 
 use foldhash::HashMap;
 use masthead_models::lift::{Count, GROUPS};
+use smallvec::SmallVec;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::Time;
-use crate::keys::{BucketKey, ItemKey, ModuleKey, UserKey};
+use crate::installed::Profile;
+use crate::interpretation::Conduct;
+use crate::keys::{BucketKey, ModuleKey, UserKey};
 use crate::record::{Action, Event, Spot, Visit, VisitId};
 use crate::report::Totals;
+use crate::{Lesson, Time};
 
 /// What some traffic adds. Deltas can be merged in any order and grouping, so threads and nodes combine alike.
+///
+/// It says what happened, and leaves each policy's interpretation of that to the reducer.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Delta {
-    pub(super) counts: HashMap<Cell, u64>,
+    pub(super) showings: HashMap<Occasion, HashMap<Spot, u64>>,
+    pub(super) amendments: Vec<Amendment>,
     pub(super) totals: HashMap<(ModuleKey, BucketKey), Totals>,
-    /// By the visit's second and its user's group, for bucket tests.
-    pub(super) groups: HashMap<(ModuleKey, BucketKey, i64, u8), Count>,
+    pub(super) groups: HashMap<Group, Count>,
 }
 
-/// The order of the fields is the order in which the reducer takes cells. Times are in seconds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct Cell {
+/// All that any policy tells slates apart by. The order of the fields is the order in which the reducer takes them.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Occasion {
+    /// In seconds, as is `visited`.
     pub arrived: i64,
-    pub counted: Counted,
     pub module: ModuleKey,
     pub visited: i64,
-    pub item: ItemKey,
     pub bucket: BucketKey,
-    pub slot: u8,
+    pub past_clicks: Option<u8>,
+    pub conduct: Conduct,
+    pub profile: Profile,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) enum Counted {
-    Showings,
-    Clicks,
+/// A click, a change in a visit's conduct, or both.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Amendment {
+    pub occasion: Occasion,
+    /// The conduct under which `shown` was counted.
+    pub before: Conduct,
+    pub shown: SmallVec<[Spot; 4]>,
+    pub click: Option<Spot>,
 }
 
-/// The visit and module that an observation belongs to, and when it became known.
-#[derive(Clone, Copy, Debug)]
-pub struct Occasion {
+/// For bucket tests: the visits of one second by one group of users.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Group {
     pub module: ModuleKey,
     pub bucket: BucketKey,
-    pub visited: Time,
-    pub arrived: Time,
+    pub visited: i64,
+    pub number: u8,
+    pub profile: Profile,
 }
 
 impl Delta {
     pub fn add_visit(&mut self, visit: &Visit) {
+        let second = visit.id.time.second();
         for slate in &visit.slates {
-            let time = visit.id.time;
-            let occasion = Occasion { module: slate.module, bucket: visit.bucket, visited: time, arrived: time };
-            self.totals_of(occasion).visits += 1;
-            self.group_of(occasion, visit.user, visit.id).visits += 1;
+            let occasion = Occasion {
+                arrived: second,
+                module: slate.module,
+                visited: second,
+                bucket: visit.bucket,
+                past_clicks: slate.past_clicks,
+                conduct: Conduct::NonClick,
+                profile: visit.profile.clone(),
+            };
+            self.totals_of(slate.module, visit.bucket).visits += 1;
+            self.group_of(&occasion, visit.user, visit.id).visits += 1;
             if !slate.wait_for_views {
                 self.add_showings(occasion, slate.spots());
             }
@@ -59,56 +78,84 @@ impl Delta {
     }
 
     pub fn add_event(&mut self, event: &Event) {
-        let within =
-            |&module| Occasion { module, bucket: event.bucket, visited: event.visit.time, arrived: event.arrived };
+        for revision in &event.revisions {
+            let occasion = Occasion {
+                arrived: event.arrived.second(),
+                module: revision.module,
+                visited: event.visit.time.second(),
+                bucket: event.bucket,
+                past_clicks: revision.past_clicks,
+                conduct: revision.after,
+                profile: event.profile.clone(),
+            };
+            let click = event.click().filter(|(module, _)| *module == revision.module).map(|(_, spot)| spot);
+            if click.is_some() {
+                self.group_of(&occasion, event.user, event.visit).clicks += 1;
+            }
+            if !revision.newly_shown.is_empty() {
+                self.add_showings(occasion.clone(), revision.newly_shown.iter().copied());
+            }
+            if click.is_some() || revision.before != revision.after {
+                self.amend(Amendment { occasion, before: revision.before, shown: revision.shown.clone(), click });
+            }
+        }
         match &event.action {
-            Action::View { module, newly_shown } => self.add_showings(within(module), newly_shown.iter().copied()),
-            Action::Click { module, spot, newly_shown } => {
-                self.add_showings(within(module), newly_shown.then_some(*spot));
-                self.add_click(within(module), *spot);
-                self.group_of(within(module), event.user, event.visit).clicks += 1;
-            }
             Action::ClickOther { modules } => {
-                modules.iter().for_each(|module| self.totals_of(within(module)).clicks_other += 1);
+                modules.iter().for_each(|&module| self.totals_of(module, event.bucket).clicks_other += 1);
             }
-            Action::Outcome { module, .. } => self.totals_of(within(module)).outcomes += 1,
+            Action::Outcome { module, .. } => self.totals_of(*module, event.bucket).outcomes += 1,
+            Action::View | Action::Click { .. } => {}
         }
     }
 
-    pub fn add_showings(&mut self, occasion: Occasion, spots: impl IntoIterator<Item = Spot>) {
-        let mut showings = 0;
-        for spot in spots {
-            self.count(occasion, spot, Counted::Showings);
-            showings += 1;
+    /// As if its events had come with it. It is no part of any bucket test.
+    pub fn add_lesson(&mut self, lesson: &Lesson, profile: Profile) {
+        let Lesson { module, bucket, past_clicks, conduct, .. } = *lesson;
+        let second = Time::second(lesson.time);
+        let occasion = Occasion { arrived: second, module, visited: second, bucket, past_clicks, conduct, profile };
+        let shown = lesson.showings.iter().map(|(spot, _)| *spot);
+        for spot in lesson.clicks() {
+            let occasion = occasion.clone();
+            self.amend(Amendment { occasion, before: conduct, shown: shown.clone().collect(), click: Some(spot) });
         }
-        self.totals_of(occasion).showings += showings;
-    }
-
-    pub fn add_click(&mut self, occasion: Occasion, spot: Spot) {
-        self.count(occasion, spot, Counted::Clicks);
-        self.totals_of(occasion).clicks += 1;
+        self.totals_of(module, bucket).visits += 1;
+        self.add_showings(occasion, shown);
     }
 
     pub fn merge(&mut self, other: Delta) {
-        other.counts.into_iter().for_each(|(cell, count)| *self.counts.entry(cell).or_default() += count);
+        for (occasion, spots) in other.showings {
+            let own = self.showings.entry(occasion).or_default();
+            spots.into_iter().for_each(|(spot, count)| *own.entry(spot).or_default() += count);
+        }
+        self.amendments.extend(other.amendments);
         other.totals.into_iter().for_each(|(key, totals)| *self.totals.entry(key).or_default() += totals);
         other.groups.into_iter().for_each(|(key, count)| *self.groups.entry(key).or_default() += count);
     }
 
-    fn count(&mut self, occasion: Occasion, Spot { slot, item }: Spot, counted: Counted) {
-        let Occasion { module, bucket, visited, arrived } = occasion;
-        let cell = Cell { arrived: arrived.second(), counted, module, visited: visited.second(), item, bucket, slot };
-        *self.counts.entry(cell).or_default() += 1;
+    fn add_showings(&mut self, occasion: Occasion, spots: impl Iterator<Item = Spot>) {
+        let totals = self.totals.entry((occasion.module, occasion.bucket)).or_default();
+        let counts = self.showings.entry(occasion).or_default();
+        for spot in spots {
+            *counts.entry(spot).or_default() += 1;
+            totals.showings += 1;
+        }
+    }
+
+    fn amend(&mut self, amendment: Amendment) {
+        let Occasion { module, bucket, .. } = amendment.occasion;
+        self.totals_of(module, bucket).clicks += u64::from(amendment.click.is_some());
+        self.amendments.push(amendment);
     }
 
     /// An anonymous visit is a user of its own. Its number is hashed, as dealing visits out in turn would hide chance.
-    fn group_of(&mut self, occasion: Occasion, user: Option<UserKey>, visit: VisitId) -> &mut Count {
+    fn group_of(&mut self, occasion: &Occasion, user: Option<UserKey>, visit: VisitId) -> &mut Count {
         let hash = user.map_or_else(|| xxh3_64(&visit.number.to_le_bytes()), |user| user.0);
-        let group = (hash % GROUPS as u64) as u8;
-        self.groups.entry((occasion.module, occasion.bucket, occasion.visited.second(), group)).or_default()
+        let Occasion { module, bucket, visited, .. } = *occasion;
+        let (number, profile) = ((hash % GROUPS as u64) as u8, occasion.profile.clone());
+        self.groups.entry(Group { module, bucket, visited, number, profile }).or_default()
     }
 
-    fn totals_of(&mut self, occasion: Occasion) -> &mut Totals {
-        self.totals.entry((occasion.module, occasion.bucket)).or_default()
+    fn totals_of(&mut self, module: ModuleKey, bucket: BucketKey) -> &mut Totals {
+        self.totals.entry((module, bucket)).or_default()
     }
 }

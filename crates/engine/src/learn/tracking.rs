@@ -17,14 +17,15 @@ const WITNESSES: usize = 5;
 const SHORTEST_SILENCE: i64 = 120;
 /// Before the first click, the lowest click rate that a working module is taken to have.
 const FIRST_RATE: Tally = Tally { clicks: 1.0, exposure: 500.0 };
-/// The rate follows about this many of the latest clicks.
-const MEMORY: f64 = 200.0;
+/// The usual rate is the lower of two, which follow about this many of the latest clicks. The short one keeps a module
+/// whose best story has gone cold from looking broken.
+const MEMORIES: [f64; 2] = [200.0, 10.0];
 const GAPS_KEPT: usize = 1_000;
 
 /// Times are in seconds.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Tracking {
-    rate: Tally,
+    rates: [Tally; 2],
     last_click: i64,
     /// Exposure since then, which joins the rate with the next click.
     exposure: f64,
@@ -44,7 +45,7 @@ struct Silence {
 
 impl Default for Tracking {
     fn default() -> Tracking {
-        Tracking { rate: FIRST_RATE, last_click: i64::MIN, exposure: 0.0, silence: None, gaps: Vec::new() }
+        Tracking { rates: [FIRST_RATE; 2], last_click: i64::MIN, exposure: 0.0, silence: None, gaps: Vec::new() }
     }
 }
 
@@ -65,7 +66,9 @@ impl Tracking {
     pub fn observe_clicks(&mut self, visited: i64, arrived: i64, clicks: f64, delay: &Delay) -> Option<Range<i64>> {
         let broken = self.broken_since(delay).map(|since| since..visited);
         if broken.is_none() {
-            self.rate = (self.rate + Tally { clicks, exposure: self.exposure }) * (-clicks / MEMORY).exp();
+            for (rate, memory) in self.rates.iter_mut().zip(MEMORIES) {
+                *rate = (*rate + Tally { clicks, exposure: self.exposure }) * (-clicks / memory).exp();
+            }
         }
         (self.last_click, self.exposure, self.silence) = (arrived, 0.0, None);
         broken.filter(|gap| gap.end - gap.start >= SHORTEST_SILENCE)
@@ -82,10 +85,20 @@ impl Tracking {
         let long = || lasted >= SHORTEST_SILENCE && lasted >= 2 * delay.seconds_for(0.95);
         let unlikely = || {
             let most_an_item = MISSING_CLICKS / silence.exposure.len().min(WITNESSES) as f64;
-            let rate = self.rate.clicks / self.rate.exposure;
+            let rate = self.rates.iter().map(|rate| rate.clicks / rate.exposure).fold(f64::MAX, f64::min);
             silence.exposure.values().map(|exposure| (rate * exposure).min(most_an_item)).sum::<f64>() >= MISSING_CLICKS
         };
         (silence.broken || long() && unlikely()).then_some(silence.visits.start)
+    }
+
+    /// Whether it was broken at the last settling, and no click has come since.
+    pub fn is_known_broken(&self) -> bool {
+        self.silence.as_ref().is_some_and(|silence| silence.broken)
+    }
+
+    /// For going through past traffic again.
+    pub fn gaps_alone(&self) -> Tracking {
+        Tracking { gaps: self.gaps.clone(), ..Tracking::default() }
     }
 
     pub fn settle(&mut self, delay: &Delay) {

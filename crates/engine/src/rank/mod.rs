@@ -12,9 +12,11 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use smallvec::SmallVec;
 
 use crate::catalog::Catalog;
+use crate::installed::{Models, Profile};
 use crate::keys::{BucketKey, ItemKey, ModuleKey, UserKey};
 use crate::learn::Snapshot;
-use crate::record::{Pool, Versions, Visit, VisitId};
+use crate::record::{Pool, Slate, Spot, Versions, Visit, VisitId};
+use crate::users::Remembered;
 use crate::{Config, Features, Item, Refusal, State, Time, limits};
 use board::Board;
 use lineup::Lineup;
@@ -57,6 +59,8 @@ pub struct Basis {
     pub config: Arc<Config>,
     pub catalog: Catalog,
     pub snapshot: Arc<Snapshot>,
+    pub models: Models,
+    pub users: Remembered,
     config_version: u64,
 }
 
@@ -64,7 +68,8 @@ impl Basis {
     /// The state's items and config, with a snapshot that may be older. An item that it lacks gets the prior.
     pub fn new(state: &State, snapshot: Arc<Snapshot>) -> Basis {
         let (config, catalog) = (state.config().clone(), state.catalog().clone());
-        Basis { config, catalog, snapshot, config_version: state.config_version() }
+        let (models, users) = (state.models().clone(), state.users());
+        Basis { config, catalog, snapshot, models, users, config_version: state.config_version() }
     }
 }
 
@@ -103,8 +108,8 @@ impl Ranker {
                     Some(board) => board.lineup.clone(),
                     None => Arc::new(Lineup::new(key, module, now)),
                 };
-                let rng = seeded(seed, [key.0, now.0 as u64, basis.catalog.version()]);
-                (key, Arc::new(Board::new(key, lineup, &basis, draws, rng)))
+                let seed = seeded(seed, [key.0, now.0 as u64, basis.catalog.version()]).next_u64();
+                (key, Arc::new(Board::new(key, lineup, &basis, draws, seed)))
             })
             .collect();
         let serving = basis.config.buckets.iter().scan(0.0, |total, bucket| {
@@ -134,7 +139,7 @@ impl Ranker {
     pub fn rank(
         &self,
         asks: &[Ask<'_>],
-        visitor: Visitor,
+        mut visitor: Visitor,
         now: Time,
         rng: &mut impl Rng,
     ) -> Result<Ranked<'_>, Refusal> {
@@ -145,6 +150,9 @@ impl Ranker {
         let bucket = self.buckets.iter().position(|(_, total)| lot < *total).unwrap_or(self.buckets.len() - 1);
         let (mut items, mut pools) = (Vec::with_capacity(16), SmallVec::new());
         let mut slates = Vec::with_capacity(asks.len());
+        let modules = asks.iter().map(|ask| ModuleKey::of(ask.module));
+        let past_clicks = visitor.user.map(|user| self.recall(user.key, &mut visitor.features, modules, now));
+        let profile = self.profile(&visitor.features);
         for (at, ask) in asks.iter().enumerate() {
             let refuse = |field, reason: String| Refusal::new(format!("modules[{at}].{field}"), reason);
             let Some(board) = self.boards.get(&ModuleKey::of(ask.module)) else {
@@ -157,7 +165,11 @@ impl Ranker {
             if !(1..=limits::SLOTS).contains(&ask.slots) {
                 return Err(refuse("slots", format!("must be from 1 to {}", limits::SLOTS)));
             }
-            slates.push(board.fill(ask, bucket, rng, &mut items));
+            if let Some(reason) = (ask.slots == 1).then(|| board.unfit_for_one_slot()).flatten() {
+                return Err(refuse("slots", reason));
+            }
+            let past_clicks = past_clicks.as_ref().map(|clicks| clicks[at]);
+            slates.push(Slate { past_clicks, ..board.fill(ask, bucket, &profile, rng, &mut items) });
             pools.push(board.lineup.pool.clone());
         }
         let Basis { snapshot, catalog, config_version, .. } = &self.basis;
@@ -166,15 +178,34 @@ impl Ranker {
             user: visitor.user.map(|user| user.key),
             bucket: self.buckets[bucket].0,
             features: visitor.features,
+            profile,
             slates,
             versions: Some(Versions { snapshot: snapshot.time, catalog: catalog.version(), config: *config_version }),
         };
         Ok(Ranked { visit, items, pools })
     }
 
-    /// The chance that the main bucket puts `item` in `slot`, counted from 1. It is 0 for an item that is not eligible.
-    pub fn chance(&self, module: ModuleKey, candidates: Option<&[ItemKey]>, item: ItemKey, slot: usize) -> f64 {
-        self.boards.get(&module).map_or(0.0, |board| board.chance(candidates, item, slot))
+    /// Adds the user's interests to `features`, and gives their past clicks in each of `modules`.
+    pub fn recall(
+        &self,
+        user: UserKey,
+        features: &mut Features,
+        modules: impl Iterator<Item = ModuleKey>,
+        now: Time,
+    ) -> SmallVec<[u8; 8]> {
+        self.basis.users.with(user, |memory| {
+            memory.inspect(|memory| memory.add_interests_to(features));
+            modules.map(|module| memory.map_or(0, |memory| memory.past_clicks(module, now))).collect()
+        })
+    }
+
+    pub fn profile(&self, features: &Features) -> Profile {
+        Profile::of(features, &self.basis.models)
+    }
+
+    /// The chance that the main bucket puts the item in the slot. It is 0 for an item that is not eligible.
+    pub fn chance(&self, module: ModuleKey, profile: &Profile, candidates: Option<&[ItemKey]>, spot: Spot) -> f64 {
+        self.boards.get(&module).map_or(0.0, |board| board.chance(profile, candidates, spot.item, spot.slot.into()))
     }
 }
 

@@ -5,7 +5,7 @@ use masthead_models::segments::Entry;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use crate::features::{Features, Value};
+use crate::features::{self, Features};
 
 /// What one column of the row stands for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -85,14 +85,16 @@ impl Encoder {
     /// The row is in order of column, so that sums over it round alike however the features were ordered.
     pub fn encode(&self, features: &Features) -> SmallVec<[Entry; 64]> {
         let mut row = SmallVec::<[Entry; 64]>::new();
-        for (name, value) in features.iter() {
-            let Some(columns) = self.features.get(name) else { continue };
-            let mut add = |entry: Option<Entry>| entry.into_iter().for_each(|entry| row.push(entry));
-            match value {
-                Value::Number(number) => add(columns.of_number(number)),
-                Value::Category(label) => add(columns.of_label(label)),
-                Value::Set(labels) => labels.into_iter().for_each(|label| add(columns.of_label(label))),
+        let mut latest = ("", None);
+        for (name, term) in features.terms() {
+            // The members of a set come together, and share one lookup.
+            if !std::ptr::eq(name, latest.0) {
+                latest = (name, self.features.get(name));
             }
+            row.extend(latest.1.and_then(|columns| match term {
+                features::Term::Number(number) => columns.of_number(number),
+                features::Term::Label(label) => columns.of_label(label),
+            }));
         }
         row.sort_unstable_by_key(|&(column, value)| u64::from(column) << 32 | u64::from(value.to_bits()));
         row.dedup_by_key(|entry| entry.0);

@@ -1,23 +1,38 @@
 //! A fitted segmentation: from a visitor's raw features to a segment.
 
 mod encoder;
+mod method;
+mod rules;
 #[cfg(test)]
 mod tests;
+
+use std::collections::BTreeMap;
 
 use masthead_models::segments::{Entry, Nearest, Tree};
 use serde::{Deserialize, Serialize};
 
 pub use self::encoder::{Encoder, Meaning, Scale, Term};
-use crate::Features;
+pub use self::method::{Count, Method};
+pub use self::rules::{Condition, SegmentRule};
+use crate::{Features, features};
 
 pub const MOST_SEGMENTS: usize = 256;
+/// The segment of those whom no rule or value places.
+pub const OTHERS: &str = "others";
 
 /// All that it takes to place a visitor. It is stored with postcard, so changing a field means a new version.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Segmentation {
-    encoder: Encoder,
-    rule: Rule,
+    placer: Placer,
     segments: Vec<Segment>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+enum Placer {
+    Fitted(Encoder, Rule),
+    Rules(Vec<SegmentRule>),
+    /// A feature, and the segment of each of its values.
+    Values(String, BTreeMap<String, u8>),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -25,7 +40,7 @@ pub struct Segment {
     /// A few words, which no other segment has.
     pub name: String,
     pub description: String,
-    /// How many of the users that it was fitted on are in it.
+    /// How many of the users that it was fitted on are in it. 0 for rules and values.
     pub users: u64,
 }
 
@@ -41,6 +56,12 @@ pub struct Rule {
 pub enum Cells {
     Nearest(Nearest),
     Tree(Tree),
+}
+
+impl Segment {
+    fn others() -> Segment {
+        Segment { name: OTHERS.into(), description: "everyone else".into(), users: 0 }
+    }
 }
 
 impl Rule {
@@ -65,7 +86,21 @@ impl Segmentation {
     /// `rule` must have been fitted on the encoder's columns, and may give only indexes of `segments`.
     pub fn new(encoder: Encoder, rule: Rule, segments: Vec<Segment>) -> Segmentation {
         assert!(rule.segments.iter().all(|&segment| usize::from(segment) < segments.len()));
-        Segmentation { encoder, rule, segments }
+        Segmentation { placer: Placer::Fitted(encoder, rule), segments }
+    }
+
+    /// There are fewer rules than [`MOST_SEGMENTS`].
+    pub fn by_rules(rules: Vec<SegmentRule>) -> Segmentation {
+        let segments = rules.iter().map(SegmentRule::segment).chain([Segment::others()]).collect();
+        Segmentation { placer: Placer::Rules(rules), segments }
+    }
+
+    /// A segment for each of `values`, which are fewer than [`MOST_SEGMENTS`].
+    pub fn by_values(feature: &str, values: Vec<String>) -> Segmentation {
+        let indexes = values.iter().cloned().zip(0..=u8::MAX).collect();
+        let segment = |value| Segment { description: format!("{feature} is {value}"), name: value, users: 0 };
+        let segments = values.into_iter().map(segment).chain([Segment::others()]).collect();
+        Segmentation { placer: Placer::Values(feature.into(), indexes), segments }
     }
 
     pub fn segments(&self) -> &[Segment] {
@@ -74,11 +109,21 @@ impl Segmentation {
 
     /// An index into [`Segmentation::segments`]. The order of features does not matter, and unknown ones are ignored.
     pub fn segment_of(&self, features: &Features) -> usize {
-        self.rule.segment_of(&self.encoder.encode(features)).into()
+        match &self.placer {
+            Placer::Fitted(encoder, rule) => rule.segment_of(&encoder.encode(features)).into(),
+            Placer::Rules(rules) => rules::first_met(rules, features),
+            Placer::Values(feature, indexes) => {
+                let own = features.terms().filter(|(name, _)| name == feature).filter_map(|(_, term)| match term {
+                    features::Term::Label(label) => indexes.get(label),
+                    features::Term::Number(number) => indexes.get(&number.to_string()),
+                });
+                own.min().map_or(indexes.len(), |&index| index.into())
+            }
+        }
     }
 
     /// Where visitors with no known feature go: with the users who have no labels, and whose numbers are ordinary.
     pub fn default_segment(&self) -> usize {
-        self.rule.segment_of(&[]).into()
+        self.segment_of(&Features::default())
     }
 }

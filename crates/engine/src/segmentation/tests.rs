@@ -21,7 +21,8 @@ fn features(json: &str) -> Features {
 }
 
 fn row(json: &str) -> Vec<Entry> {
-    segmentation().encoder.encode(&features(json)).to_vec()
+    let Placer::Fitted(encoder, _) = segmentation().placer else { panic!("it was fitted") };
+    encoder.encode(&features(json)).to_vec()
 }
 
 #[test]

@@ -36,7 +36,7 @@ fn a_change_of_shares_starts_the_test_again_so_that_a_busy_spell_is_no_lift() {
     traffic.run(Span::minutes(10), 50, |_, _| 0.2);
     configure(&mut traffic, "epoch = '5m'\nbuckets = { random.share = 0.1, editorial.share = 0 }");
     let report = traffic.report();
-    let lift = report.buckets[0].over_random.unwrap();
+    let lift = report.buckets[0].lifts.over_random.unwrap();
     assert!(report.test_since == changed && report.totals.visits == 12_000 && (lift.low..lift.high).contains(&0.0));
 }
 
@@ -54,7 +54,7 @@ fn a_few_avid_readers_widen_the_interval() {
                 }
             }
         }
-        let lift = traffic.report().buckets[0].over_random.unwrap();
+        let lift = traffic.report().buckets[0].lifts.over_random.unwrap();
         ((1.0 + lift.high) / (1.0 + lift.low)).ln()
     };
     // Each reader's 25 visits say no more than one would.

@@ -1,8 +1,10 @@
 //! The engine's promises, checked through its public interface.
 
 mod bucket_tests;
+mod interpretation;
 mod join;
 mod learning;
 mod policies;
+mod segments;
 mod tracking;
 mod traffic;

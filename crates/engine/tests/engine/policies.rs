@@ -4,20 +4,25 @@ use std::collections::{HashMap, HashSet};
 
 use masthead_engine::catalog::Edit;
 use masthead_engine::keys::{BucketKey, ItemKey, UserKey};
-use masthead_engine::policy::PRESETS;
+use masthead_engine::policy::presets;
 use masthead_engine::rank::{Ask, User, Visitor, seeded};
 use masthead_engine::{Item, Policy, Span};
 use rand::RngExt;
 use rand::seq::SliceRandom;
 
-use crate::traffic::{START, Traffic, ask, assert_near};
+use crate::traffic::{START, Traffic, ask, assert_near, person};
 
 /// Every preset, and the parts that no preset uses. Each comes with whether it learns.
 fn configs() -> Vec<(String, bool)> {
-    let presets =
-        PRESETS.iter().map(|(name, policy)| (format!("policy = '{name}'"), matches!(policy, Policy::Learning(_))));
-    let others =
-        ["preset = 'emp', literal = true", "exploration = 'epsilon-greedy', epsilon = 0.2, learn_from = 'own'"];
+    let presets = presets()
+        .into_iter()
+        .map(|(name, policy)| (format!("policy = '{name}'"), matches!(policy, Policy::Learning(_))));
+    let others = [
+        "preset = 'emp', literal = true",
+        "exploration = 'epsilon-greedy', epsilon = 0.2, learn_from = 'own'",
+        "segments = 'age-gender', engagement = 'soft-history', position = 'click-context'",
+        "segments = 'age-gender', engagement = 'without-click-other', position = 'click-weights'",
+    ];
     let others = others.map(|parts| (format!("policy = 'mine'\npolicies.mine = {{ {parts} }}"), true));
     presets.chain(others).map(|(config, learns)| (config + "\nbuckets.random.share = 0.2", learns)).collect()
 }
@@ -58,7 +63,10 @@ fn the_order_of_features_is_irrelevant() {
                 (traffic.ranker(), Visitor { user: None, features: serde_json::from_str(features).unwrap() });
             (0..50).map(|_| traffic.visit(&ranker, ask(3), visitor.clone()).1).collect::<Vec<_>>()
         };
-        assert_eq!(slates(r#"{"age": 30, "likes": ["a", "b"]}"#), slates(r#"{"likes": ["b", "a"], "age": 30}"#));
+        assert_eq!(
+            slates(r#"{"age": 30, "gender": "male", "likes": ["a", "b"]}"#),
+            slates(r#"{"likes": ["b", "a"], "gender": "male", "age": 30}"#)
+        );
     }
 }
 
@@ -114,7 +122,7 @@ fn logged_propensities_match_observed_frequencies() {
         let mut traffic = warmed(&config, 1);
         let ranker = traffic.ranker();
         let visits: Vec<_> =
-            (0..20_000).map(|_| traffic.visit(&ranker, Ask { candidates, ..ask(3) }, Visitor::default()).0).collect();
+            (0..20_000).map(|_| traffic.visit(&ranker, Ask { candidates, ..ask(3) }, person(true, 30)).0).collect();
         let item = |visit: usize, slot: usize| visits[visit].slates[0].placements[slot].item;
         for (sample, slot) in (0..20).flat_map(|sample| (0..3).map(move |slot| (sample, slot))) {
             let check = |logged: f64, among: &dyn Fn(usize) -> bool| {

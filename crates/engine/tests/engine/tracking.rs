@@ -49,11 +49,13 @@ fn a_site_that_never_sent_a_click_is_told_so_and_learns_nothing() {
 
 #[test]
 fn one_story_going_cold_is_learnt_and_is_no_fault() {
-    let mut traffic = Traffic::new("", 8, 1);
-    traffic.run(Span::minutes(30), 5, |item, _| if item == 0 { 0.3 } else { 0.01 });
-    traffic.run(Span::minutes(60), 5, |item, _| if item == 0 { 0.0 } else { 0.01 });
-    assert_eq!(traffic.report().gaps, []);
-    assert!(traffic.estimate(0) < 0.15);
+    for seed in 0..10 {
+        let mut traffic = Traffic::new("", 8, seed);
+        traffic.run(Span::minutes(30), 5, |item, _| if item == 0 { 0.3 } else { 0.01 });
+        traffic.run(Span::minutes(60), 5, |item, _| if item == 0 { 0.0 } else { 0.01 });
+        assert_eq!(traffic.report().gaps, []);
+        assert!(traffic.estimate(0) < 0.15);
+    }
 }
 
 #[test]

@@ -1,13 +1,19 @@
 //! Drives a state and its rankers as a server would, and keeps the journal.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use masthead_engine::catalog::{Edit, ItemsChange};
+use masthead_engine::config::Recipe;
+use masthead_engine::features::Value;
 use masthead_engine::join::{Claim, Joined, Marks, Ticket};
+use masthead_engine::keys::ModelKey;
+use masthead_engine::learn::Warming;
 use masthead_engine::rank::{Ask, Basis, Visitor, seeded};
 use masthead_engine::record::{Control, Visit};
 use masthead_engine::report::Report;
-use masthead_engine::{Config, Item, Ranker, Record, Span, State, Time};
+use masthead_engine::segmentation::Segmentation;
+use masthead_engine::{Config, Item, Lesson, Ranker, Record, Span, State, Time};
 use rand::RngExt;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
@@ -30,6 +36,11 @@ pub fn ask(slots: usize) -> Ask<'static> {
     Ask { module: "front", slots, candidates: None }
 }
 
+pub fn person(woman: bool, age: u8) -> Visitor {
+    let gender = Value::Category(if woman { "female" } else { "male" });
+    Visitor { user: None, features: [("gender", gender), ("age", Value::Number(age.into()))].into_iter().collect() }
+}
+
 impl Traffic {
     /// A module of items named `0`, `1` and so on.
     pub fn new(config: &str, items: usize, seed: u64) -> Traffic {
@@ -38,7 +49,29 @@ impl Traffic {
             Traffic { state, journal: Vec::new(), now: START, slots: 1, delay: Span(0), seed, rng, clicks: Vec::new() };
         traffic.control(Control::Configured(Arc::new(Config::from_toml(config).unwrap())));
         traffic.edit(Edit::Put((0..items).map(|id| Item::new(id.to_string())).collect()));
+        for (name, recipe) in traffic.state.config().clone().models_in_use() {
+            if let Recipe::Rules(rules) = recipe {
+                traffic.install(name, Segmentation::by_rules(rules.clone()));
+            }
+        }
         traffic
+    }
+
+    /// Warms the segmentation on the journal, and swaps it in.
+    pub fn install(&mut self, name: &str, segmentation: Segmentation) {
+        let (mut marks, mut lessons) = (HashMap::<_, Marks>::new(), Vec::new());
+        for record in self.journal.iter().rev() {
+            match record {
+                Record::Event(event) => marks.entry(event.visit).or_default().recall(event),
+                Record::Visit(visit) => lessons.extend(Lesson::of(visit, marks.entry(visit.id).or_default())),
+                _ => {}
+            }
+        }
+        lessons.reverse();
+        self.state.advance(self.now);
+        let (warming, recipe) =
+            (Warming::new(&self.state, ModelKey::of(name)), self.state.config().models[name].clone());
+        self.control(Control::Installed(Arc::new(warming.warm(recipe, segmentation, &lessons))));
     }
 
     pub fn control(&mut self, control: Control) {
@@ -50,8 +83,8 @@ impl Traffic {
     }
 
     pub fn ranker(&mut self) -> Ranker {
-        self.state.advance(self.now);
-        Ranker::new(Basis::new(&self.state, Arc::new(self.state.snapshot())), self.now, self.seed)
+        let snapshot = self.state.publish(self.now);
+        Ranker::new(Basis::new(&self.state, snapshot), self.now, self.seed)
     }
 
     pub fn visit(&mut self, ranker: &Ranker, ask: Ask<'_>, visitor: Visitor) -> (Visit, Vec<String>) {
@@ -64,13 +97,18 @@ impl Traffic {
 
     /// Serves `visits` every 5 seconds. `chance` is of a click on an item in a slot, counted from 1.
     pub fn run(&mut self, span: Span, visits: usize, chance: impl Fn(usize, usize) -> f64) {
+        self.run_by_gender(span, visits, |item, slot, _| chance(item, slot));
+    }
+
+    /// The visitors are 30 years old, and are women and men by turns. `chance` is also told whether it is a woman.
+    pub fn run_by_gender(&mut self, span: Span, visits: usize, chance: impl Fn(usize, usize, bool) -> f64) {
         let end = self.now + span;
         while self.now < end {
             let ranker = self.ranker();
-            for _ in 0..visits {
-                let (visit, ids) = self.visit(&ranker, ask(self.slots), Visitor::default());
+            for woman in [true, false].into_iter().cycle().take(visits) {
+                let (visit, ids) = self.visit(&ranker, ask(self.slots), person(woman, 30));
                 for (slot, id) in (1..).zip(ids) {
-                    if self.rng.random_bool(chance(id.parse().unwrap(), slot)) {
+                    if self.rng.random_bool(chance(id.parse().unwrap(), slot, woman)) {
                         self.clicks.push((self.now + self.delay, Ticket::of(&visit), id));
                     }
                 }

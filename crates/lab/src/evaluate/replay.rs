@@ -87,7 +87,7 @@ impl Replay<'_> {
                 });
                 let (module, spot) = place(row);
                 let ranker = site.ranker_for_a_decision(now);
-                let chance_in = |slot: u8| ranker.chance(module, candidates, spot.item, slot.into());
+                let chance_in = |slot| ranker.chance(module, &Default::default(), candidates, Spot { slot, ..spot });
                 let chance = chance_in(spot.slot);
                 run.hits.add(row, chance_in);
                 let weight = f64::from(row.weight) / row.propensity;
@@ -107,7 +107,16 @@ impl Replay<'_> {
             }
             for (row, bucket) in lessons.drain(..) {
                 let (module, spot) = place(row);
-                site.observe(module, bucket, spot, row.click, now);
+                site.observe(&masthead_engine::Lesson {
+                    time: now,
+                    module,
+                    bucket,
+                    user: None,
+                    features: Default::default(),
+                    past_clicks: None,
+                    conduct: masthead_engine::interpretation::Conduct::of(row.click.then_some(spot.slot), false),
+                    showings: smallvec::smallvec![(spot, row.click)],
+                });
             }
             unreported += instant.len() as u64;
             if unreported >= ROWS_A_REPORT {

@@ -88,6 +88,7 @@ impl<'a> Rows<'a> {
                 module: self.state.catalog().module(slate.module).map(|module| module.id.as_str()),
                 pool: pool.as_ref(),
                 bucket: self.state.bucket_names().get(&visit.bucket).map(String::as_str),
+                past_clicks: slate.past_clicks,
                 click_other: marks.has(Mark::ClickOther),
                 gap: self
                     .gaps

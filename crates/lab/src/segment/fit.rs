@@ -10,14 +10,15 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use rayon::prelude::*;
 use serde::Serialize;
 
+use super::Method;
 use super::observed::Observed;
-use super::{Method, Settings};
 
 const COUNTS_TRIED: [usize; 17] = [1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 16, 20, 25, 32, 40, 50, 64];
 const HELD_OUT_SHARE: f64 = 0.25;
 
 pub(super) struct Inputs<'a> {
-    pub settings: &'a Settings,
+    pub method: Method,
+    pub seed: u64,
     pub users: &'a Sparse,
     /// Present if the settings need it.
     pub observed: Option<&'a Observed>,
@@ -52,7 +53,7 @@ impl Inputs<'_> {
     /// Fits without the clicks of some users, and takes the fewest segments that predict those as well as any.
     pub fn choose_count(&self, progress: &dyn Fn(u64, u64)) -> (usize, Vec<Trial>) {
         let responses = &self.observed.expect("the settings were checked").responses;
-        let mut rng = Xoshiro256PlusPlus::seed_from_u64(!self.settings.seed);
+        let mut rng = Xoshiro256PlusPlus::seed_from_u64(!self.seed);
         let is_held: Vec<bool> = (0..self.users.height()).map(|_| rng.random_bool(HELD_OUT_SHARE)).collect();
         let [training, held] = [false, true].map(|side| responses.of_users(|user| is_held[user] == side));
         let prepared = self.prepare(Some(&training), COUNTS_TRIED[COUNTS_TRIED.len() - 1]);
@@ -69,7 +70,7 @@ impl Inputs<'_> {
 
     fn prepare(&self, responses: Option<&Responses>, most: usize) -> Prepared {
         let items = self.observed.and_then(|observed| observed.items.as_ref());
-        match (self.settings.method, responses, items) {
+        match (self.method, responses, items) {
             (Method::Kmeans, ..) => Prepared::Kmeans,
             (Method::Hierarchical, ..) => Prepared::Hierarchical,
             (Method::Tree, Some(responses), _) => Prepared::Tree(Tree::fit(self.users, responses, most)),
@@ -81,7 +82,7 @@ impl Inputs<'_> {
     }
 
     fn finish(&self, prepared: &Prepared, count: usize) -> Fitted {
-        let rng = &mut Xoshiro256PlusPlus::seed_from_u64(self.settings.seed);
+        let rng = &mut Xoshiro256PlusPlus::seed_from_u64(self.seed);
         let mut rule = match prepared {
             Prepared::Kmeans => Rule::new(Cells::Nearest(Nearest::new(&kmeans::fit(self.users, count, rng)))),
             Prepared::Tensor(tastes) => Rule::new(Cells::Nearest(tastes.cluster(count, rng))),

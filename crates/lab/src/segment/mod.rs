@@ -5,12 +5,13 @@ mod describe;
 mod fit;
 mod model_file;
 mod observed;
+mod traffic;
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
 
-use masthead_engine::segmentation::{MOST_SEGMENTS, Segment, Segmentation};
+pub use masthead_engine::segmentation::{Count, Method};
+use masthead_engine::segmentation::{Segment, Segmentation};
 use masthead_models::segments::selection::{LEAST_CLICKERS, by_clickers};
 use masthead_tables::{AssignmentWriter, Error as TableError, ReadOptions, Users, read_users};
 use serde::Serialize;
@@ -21,50 +22,10 @@ use self::fit::{Fitted, Inputs};
 use self::model_file::ModelWriter;
 pub use self::model_file::load;
 use self::observed::Observed;
+pub use self::traffic::{by_traffic, by_values};
 
 /// Of the users' terms, the commonest so many are used.
 const MOST_TERMS: usize = 4_096;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Method {
-    Kmeans,
-    Tensor,
-    Tree,
-    Hierarchical,
-}
-
-impl FromStr for Method {
-    type Err = &'static str;
-    fn from_str(name: &str) -> Result<Method, &'static str> {
-        match name.to_lowercase().as_str() {
-            "kmeans" | "k-means" => Ok(Method::Kmeans),
-            "tensor" => Ok(Method::Tensor),
-            "tree" => Ok(Method::Tree),
-            "hierarchical" => Ok(Method::Hierarchical),
-            _ => Err("the methods are kmeans, tensor, tree and hierarchical"),
-        }
-    }
-}
-
-/// How many segments to make.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Count {
-    /// As many as held-out observations support.
-    Auto,
-    UpTo(usize),
-}
-
-impl FromStr for Count {
-    type Err = String;
-    fn from_str(text: &str) -> Result<Count, String> {
-        match text.parse() {
-            Ok(count @ 1..=MOST_SEGMENTS) => Ok(Count::UpTo(count)),
-            _ if text.eq_ignore_ascii_case("auto") => Ok(Count::Auto),
-            _ => Err(format!("expected auto, or a number from 1 to {MOST_SEGMENTS}")),
-        }
-    }
-}
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -135,7 +96,8 @@ pub fn segment(settings: &Settings, progress: &(dyn Fn(Stage, u64, u64) + Sync))
     warnings.extend(settings.unused());
     let columns = select(Columns::of(features, settings.min_support, MOST_TERMS), observed.as_ref(), settings)?;
 
-    let inputs = Inputs { settings, users: &columns.rows, observed: observed.as_ref() };
+    let inputs =
+        Inputs { method: settings.method, seed: settings.seed, users: &columns.rows, observed: observed.as_ref() };
     let (count, trials) = match settings.count {
         Count::UpTo(count) => (count, Vec::new()),
         Count::Auto => inputs.choose_count(&|done, total| progress(Stage::Fitting, done, total)),

@@ -11,7 +11,7 @@ use super::columns::Columns;
 use super::{Method, Settings, Stage};
 
 /// A taste has up to this many dimensions.
-const MOST_ITEM_TERMS: usize = 64;
+pub(super) const MOST_ITEM_TERMS: usize = 64;
 
 pub(super) struct Observed {
     pub responses: Responses,
@@ -128,7 +128,7 @@ fn item_features(
 }
 
 /// Without features, each of the most clicked items is a feature of its own.
-fn identities(responses: &Responses) -> Sparse {
+pub(super) fn identities(responses: &Responses) -> Sparse {
     let totals = responses.totals();
     let mut by_clicks: Vec<usize> = (0..totals.len()).collect();
     by_clicks.sort_by(|&one, &other| totals[other].clicks.total_cmp(&totals[one].clicks));

@@ -3,7 +3,9 @@
 use std::path::Path;
 
 use masthead_engine::Config;
+use masthead_engine::features::Value;
 use masthead_engine::keys::{BucketKey, PoolKey};
+use masthead_engine::users::INTERESTS;
 use masthead_tables::{FeatureKind, Impression, ImpressionColumns, ImpressionWriter, Pool, Result};
 
 use super::{Played, Reader};
@@ -17,8 +19,9 @@ pub(super) struct Log {
 
 impl Log {
     pub fn create(path: &Path, config: &Config) -> Result<Log> {
+        let features = Reader::FEATURES.into_iter().chain([(INTERESTS, Value::Set(Vec::new()))]);
         let columns = ImpressionColumns {
-            features: Reader::FEATURES.iter().map(|(name, value)| (name.to_string(), FeatureKind::of(value))).collect(),
+            features: features.map(|(name, value)| (name.to_string(), FeatureKind::of(&value))).collect(),
             ..ImpressionColumns::of_visits()
         };
         let buckets = config.buckets.iter().map(|bucket| (bucket.key(), bucket.name.clone())).collect();
@@ -46,6 +49,7 @@ impl Log {
                     propensity_across_buckets: placement.propensity.map(|propensity| propensity.across_buckets),
                     pool: Some(members),
                     bucket,
+                    past_clicks: slate.past_clicks,
                     click_other: arrival.click_other.is_some(),
                     ..Impression::new(arrival.time, &item.id, response.click.is_some())
                 };

@@ -19,6 +19,8 @@ use serde::Serialize;
 use world::within;
 pub use world::{Arrival, Reader, Response, Settings, Story, World};
 
+use crate::workshop::{Deployment, Error};
+
 /// Every simulation runs these, to measure lift against.
 const BASELINES: [&str; 2] = ["editorial", "random"];
 /// The limits of one policy's run, each of which is hours of work.
@@ -79,6 +81,12 @@ impl Simulation {
                 deployments.push(deployment.map_err(|reason| Refusal::new("policy", reason))?);
             }
         }
+        let policies = deployments.iter().flat_map(|config| &config.buckets).map(|bucket| &bucket.policy);
+        for NamedPolicy { name, policy } in policies.filter(|_| world.settings().slots == 1) {
+            if let Some(reason) = policy.unfit_for_one_slot() {
+                return Err(Refusal::new("slots", format!("must be at least 2: policy `{name}` {reason}")));
+            }
+        }
         Ok(Simulation { world, days, seed, deployments })
     }
 
@@ -92,11 +100,7 @@ impl Simulation {
     /// Runs the policies in parallel, and writes the first one's traffic to `log`.
     ///
     /// `progress` is told how many visits are done, and of how many, over all policies.
-    pub fn run(
-        &self,
-        log: Option<&Path>,
-        progress: impl Fn(u64, u64) + Sync,
-    ) -> masthead_tables::Result<Vec<PolicyResult>> {
+    pub fn run(&self, log: Option<&Path>, progress: impl Fn(u64, u64) + Sync) -> Result<Vec<PolicyResult>, Error> {
         let mut logs: Vec<Option<Log>> = self.deployments.iter().map(|_| None).collect();
         logs[0] = log.map(|path| Log::create(path, &self.deployments[0])).transpose()?;
         let (done, total) = (AtomicU64::new(0), self.visits() * self.deployments.len() as u64);
@@ -125,14 +129,9 @@ impl Simulation {
         self.days * self.world.settings().visits_a_day
     }
 
-    fn run_one(
-        &self,
-        config: &Config,
-        mut log: Option<Log>,
-        progress: impl Fn(u64),
-    ) -> masthead_tables::Result<Totals> {
+    fn run_one(&self, config: &Config, mut log: Option<Log>, progress: impl Fn(u64)) -> Result<Totals, Error> {
         let mut totals = Totals::default();
-        play(self.world.clone(), config.clone(), self.visits(), self.seed, |played| {
+        play(self.world.clone(), Deployment::new(config.clone(), World::START, self.seed)?, self.visits(), |played| {
             totals.visits += 1;
             for response in played.responses {
                 totals.rows += 1;

@@ -6,9 +6,11 @@ use std::rc::Rc;
 use masthead_engine::catalog::{Edit, ItemsChange};
 use masthead_engine::join::Claim;
 use masthead_engine::rank::{Ask, Ranked};
-use masthead_engine::{Config, OpenVisit, Site, Time};
+use masthead_engine::record::Visit;
+use masthead_engine::{Lesson, OpenVisit, Site, Time};
 
 use super::{Arrival, Delayed, Response, World};
+use crate::workshop::Deployment;
 
 /// A visit, once it has been decided and the reader has made up their mind.
 pub struct Played<'a> {
@@ -19,21 +21,24 @@ pub struct Played<'a> {
 }
 
 enum Sent {
-    Click { module: usize, item: String },
+    Click {
+        module: usize,
+        item: String,
+    },
     ClickOther,
+    /// The visit will have no more events.
+    Done(Box<Visit>),
 }
 
-/// Serves the first `visits` of the world from a [`Site`] with this config, and hands each to `watch`.
+/// Serves the first `visits` of the world from a deployment that began at its start, and hands each to `watch`.
 pub fn play<E>(
     mut world: World,
-    config: Config,
+    mut deployment: Deployment,
     visits: u64,
-    seed: u64,
     mut watch: impl FnMut(Played<'_>) -> Result<(), E>,
 ) -> Result<(), E> {
     let (modules, slots) = (world.modules().to_vec(), world.settings().slots);
     let asks: Vec<_> = modules.iter().map(|module| Ask { module, slots, candidates: None }).collect();
-    let mut site = Site::new(config, World::START, seed);
     let mut on_their_way = Delayed::<(Rc<RefCell<OpenVisit>>, Sent)>::default();
     let mut responses = Vec::new();
     for number in 0..visits {
@@ -42,11 +47,17 @@ pub fn play<E>(
             let claim = match &sent {
                 Sent::Click { module, item } => Claim::click(&modules[*module], item),
                 Sent::ClickOther => Claim::CLICK_OTHER,
+                Sent::Done(decided) => {
+                    Lesson::of(decided, &visit.borrow().marks).for_each(|lesson| deployment.remember(lesson));
+                    continue;
+                }
             };
-            site.event(&mut visit.borrow_mut(), &claim, due);
+            deployment.site.event(&mut visit.borrow_mut(), &claim, due);
         }
-        upload(&mut world, &mut site, arrival.time);
+        upload(&mut world, &mut deployment.site, arrival.time);
+        deployment.keep_up(arrival.time);
 
+        let (has_history, site) = (deployment.has_history(), &mut deployment.site);
         let (ranked, open) =
             site.rank(&asks, arrival.reader.visitor(), arrival.time).expect("a world keeps within the limits");
         let open = Rc::new(RefCell::new(open));
@@ -62,7 +73,11 @@ pub fn play<E>(
             }
         }
         if let Some(due) = arrival.click_other {
-            on_their_way.add(due, (open, Sent::ClickOther));
+            on_their_way.add(due, (open.clone(), Sent::ClickOther));
+        }
+        if has_history {
+            let last = responses.iter().filter_map(|response| response.click).chain(arrival.click_other).max();
+            on_their_way.add(last.unwrap_or(arrival.time), (open, Sent::Done(ranked.visit.clone().into())));
         }
         watch(Played { arrival: &arrival, ranked: &ranked, responses: &responses })?;
     }

@@ -33,7 +33,7 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE")]
     assignments: Option<PathBuf>,
     /// Use only features that this share of users have
-    #[arg(long, value_name = "SHARE", default_value_t = 0.001)]
+    #[arg(long, value_name = "SHARE", default_value_t = masthead_engine::config::Segmenting::MIN_SUPPORT)]
     min_support: f64,
     /// Use only features that are this many times as common among some item's clickers as among the average item's
     #[arg(long, value_name = "RATIO")]

@@ -6,4 +6,5 @@ mod client;
 mod durability;
 mod export;
 mod limits;
+mod models;
 mod process;

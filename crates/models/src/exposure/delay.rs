@@ -26,6 +26,11 @@ impl Delay {
     /// Slower clicks still count, but exposure does not wait for them.
     pub const LONGEST: i64 = 3_600;
 
+    /// For exposure that is counted only once its click has come.
+    pub fn none() -> Delay {
+        Delay { cumulative: vec![1.0; BINS] }
+    }
+
     pub fn observe(&mut self, seconds: i64, clicks: f64) {
         let (keep, first) = ((-clicks / MEMORY).exp(), bin(seconds.clamp(0, Self::LONGEST)));
         for (bin, count) in self.cumulative.iter_mut().enumerate() {

@@ -4,6 +4,7 @@
 //! Both step through fixed intervals of time. The latest intervals stay open, so that late clicks join their own
 //! visits, and every estimate runs the model over them afresh: how often one asks changes nothing.
 
+mod affinity;
 mod candidates;
 mod forgetting;
 mod prior;
@@ -18,6 +19,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::exposure::Delay;
 use crate::{Gamma, Tally};
+pub use affinity::{Affinities, AffinityEstimates};
 use candidates::Candidate;
 pub use candidates::{Model, ModelKind};
 use forgetting::Evidence;
@@ -58,7 +60,7 @@ pub struct Popularity {
 }
 
 /// Beliefs about items' click rates in the top slot.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Estimates {
     prior: Prior,
     /// In order of item.
@@ -68,6 +70,11 @@ pub struct Estimates {
 impl Estimates {
     pub fn unlearnt(model: Model) -> Estimates {
         Estimates { prior: Prior::first(model.heed_editors), beliefs: Vec::new() }
+    }
+
+    /// The click rate of a typical new item.
+    pub fn usual(&self) -> f64 {
+        self.prior.given(0.0).mean()
     }
 
     /// An item that has not been observed gets the prior for its `standing`.
@@ -91,9 +98,10 @@ impl Popularity {
     }
 
     /// Adds what was seen of `item` in the visits of one second. If that is settled, it joins the oldest open interval.
+    /// Negative exposure takes back some that was added.
     pub fn observe(&mut self, item: u64, second: i64, seen: Tally) {
         let second = second.max(self.first_open * INTERVAL);
-        if seen.exposure == 0.0 && !self.tracks.contains_key(&item) {
+        if seen.exposure <= 0.0 && !self.tracks.contains_key(&item) {
             // A click whose exposure this model has retired, or never saw.
             return;
         }

@@ -60,7 +60,8 @@ impl Recent {
             let matured = cohorts.iter().fold(Tally::default(), |total, cohort| {
                 total + Tally { exposure: cohort.seen.exposure * delay.maturity(now - cohort.middle()), ..cohort.seen }
             });
-            (cohorts[0].first.div_euclid(INTERVAL), matured)
+            // Exposure may be taken back at other weights than it was added with.
+            (cohorts[0].first.div_euclid(INTERVAL), Tally { exposure: matured.exposure.max(0.0), ..matured })
         })
     }
 

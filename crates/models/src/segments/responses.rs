@@ -7,7 +7,7 @@ use crate::{Gamma, Tally};
 /// A group's rate for an item is believed to be the item's own rate, as firmly as if this many clicks said so.
 const PRIOR_CLICKS: f64 = 4.0;
 
-/// A user's clicks on an item, which are at most the exposure.
+/// A user's clicks on an item.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Response {
     pub user: u32,

@@ -48,9 +48,9 @@ impl Node {
 
     /// Queues visits. They reach the disk at the next step.
     pub fn visits(&mut self, count: usize, features: &Features) -> Vec<Ticket> {
-        let state = &self.store.state;
-        let (ranker, mut rng) =
-            (Ranker::new(Basis::new(state, Arc::new(state.snapshot())), self.now, 1), seeded(1, [self.now.0 as u64]));
+        let snapshot = self.store.state.publish(self.store.state.now());
+        let ranker = Ranker::new(Basis::new(&self.store.state, snapshot), self.now, 1);
+        let mut rng = seeded(1, [self.now.0 as u64]);
         let visit = |_| {
             let (ask, visitor) = (
                 Ask { module: "front", slots: 2, candidates: None },

@@ -1,0 +1,172 @@
+//! Where each of a site's fitted models comes from: the `[models.NAME]` tables, and the presets.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use toml::{Spanned, Value};
+
+use super::file::{Fault, within};
+use crate::Span;
+use crate::segmentation::{Condition, Count, MOST_SEGMENTS, Method, OTHERS, SegmentRule};
+
+const REFIT_EVERY: Span = Span::days(7);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Recipe {
+    Rules(Vec<SegmentRule>),
+    /// What `masthead segment` wrote.
+    File(PathBuf),
+    /// Fitted to the site's own traffic: as that grows, and then once each span.
+    Fitted(Fit, Span),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Fit {
+    /// A segment for each of a feature's commonest values.
+    Values {
+        feature: String,
+        most: usize,
+    },
+    Segments(Segmenting),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Segmenting {
+    pub method: Method,
+    pub count: Count,
+    /// The share of users that must have a term for it to be used.
+    pub min_support: f64,
+    /// Uses only the terms that are this many times as common among some item's clickers as among the average item's.
+    pub min_clicker_ratio: Option<f64>,
+}
+
+impl Recipe {
+    pub fn is_fitted(&self) -> bool {
+        matches!(self, Recipe::Fitted(..))
+    }
+}
+
+impl Segmenting {
+    pub const MIN_SUPPORT: f64 = 0.001;
+
+    fn preset(method: Method, segments: usize) -> Recipe {
+        let (count, min_support) = (Count::UpTo(segments), Segmenting::MIN_SUPPORT);
+        Recipe::Fitted(Fit::Segments(Segmenting { method, count, min_support, min_clicker_ratio: None }), REFIT_EVERY)
+    }
+}
+
+/// The counts are those of Bian et al.
+pub(super) fn presets() -> BTreeMap<String, Recipe> {
+    let by_region = Fit::Values { feature: "region".into(), most: MOST_SEGMENTS };
+    BTreeMap::from([
+        ("age-gender".into(), Recipe::Rules(SegmentRule::age_and_gender())),
+        ("region".into(), Recipe::Fitted(by_region, REFIT_EVERY)),
+        ("kmeans".into(), Segmenting::preset(Method::Kmeans, 20)),
+        ("tensor".into(), Segmenting::preset(Method::Tensor, 10)),
+    ])
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ModelTable {
+    file: Option<PathBuf>,
+    rules: Option<Spanned<Vec<RuleTable>>>,
+    feature: Option<String>,
+    kind: Option<Spanned<String>>,
+    segments: Option<Spanned<Value>>,
+    min_support: Option<Spanned<f64>>,
+    min_clicker_ratio: Option<Spanned<f64>>,
+    refit_every: Option<Spanned<Span>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct RuleTable {
+    name: Spanned<String>,
+    when: BTreeMap<String, Spanned<Value>>,
+}
+
+impl ModelTable {
+    pub fn resolve(mut self, name: &Spanned<String>) -> Result<Recipe, Fault> {
+        let recipe = match (self.file.take(), self.rules.take(), self.feature.take(), self.kind.take()) {
+            (Some(path), None, None, None) => Recipe::File(path),
+            (None, Some(rules), None, None) => Recipe::Rules(resolve_rules(rules)?),
+            (None, None, Some(feature), None) => {
+                let most = if let Some(Count::UpTo(most)) = self.count()? { most } else { MOST_SEGMENTS };
+                self.fitted(Fit::Values { feature, most })?
+            }
+            (None, None, None, Some(kind)) => {
+                let segmenting = Segmenting {
+                    method: kind.get_ref().parse().map_err(|reason| Fault::new(kind.span(), reason))?,
+                    count: self.count()?.unwrap_or(Count::Auto),
+                    min_support: within(self.min_support.take(), "min_support", 0.0..=1.0)?
+                        .unwrap_or(Segmenting::MIN_SUPPORT),
+                    min_clicker_ratio: within(self.min_clicker_ratio.take(), "min_clicker_ratio", 1.0..=1_000.0)?,
+                };
+                self.fitted(Fit::Segments(segmenting))?
+            }
+            _ => return Err(Fault::new(name.span(), "a model needs one of `kind`, `feature`, `rules` and `file`")),
+        };
+        let left = [
+            (self.segments.map(|value| value.span()), "`segments` needs a `kind` or a `feature`"),
+            (self.refit_every.map(|value| value.span()), "`refit_every` needs a `kind` or a `feature`"),
+            (self.min_support.map(|value| value.span()), "`min_support` needs a `kind`"),
+            (self.min_clicker_ratio.map(|value| value.span()), "`min_clicker_ratio` needs a `kind`"),
+        ];
+        Fault::first(left).map_or(Ok(recipe), Err)
+    }
+
+    fn fitted(&mut self, fit: Fit) -> Result<Recipe, Fault> {
+        let every = within(self.refit_every.take(), "refit_every", Span::minutes(5)..=Span::days(3_650))?;
+        Ok(Recipe::Fitted(fit, every.unwrap_or(REFIT_EVERY)))
+    }
+
+    fn count(&mut self) -> Result<Option<Count>, Fault> {
+        let parse = |given: Spanned<Value>| {
+            label(given.get_ref()).unwrap_or_default().parse().map_err(|reason| Fault::new(given.span(), reason))
+        };
+        self.segments.take().map(parse).transpose()
+    }
+}
+
+fn resolve_rules(tables: Spanned<Vec<RuleTable>>) -> Result<Vec<SegmentRule>, Fault> {
+    if !(1..MOST_SEGMENTS).contains(&tables.get_ref().len()) {
+        return Err(Fault::new(tables.span(), format!("a model has from 1 to {} rules", MOST_SEGMENTS - 1)));
+    }
+    let mut rules = Vec::<SegmentRule>::new();
+    for RuleTable { name, when } in tables.into_inner() {
+        if name.get_ref() == OTHERS || rules.iter().any(|rule| rule.name == *name.get_ref()) {
+            return Err(Fault::new(name.span(), format!("another segment is named `{name}`")));
+        }
+        let expected = "a condition is a value, a list of values, or a range such as { above = 20, up_to = 40 }";
+        let resolve = |(feature, value): (String, Spanned<Value>)| {
+            Ok((feature, condition(value.get_ref()).ok_or_else(|| Fault::new(value.span(), expected))?))
+        };
+        let conditions = when.into_iter().map(resolve).collect::<Result<_, Fault>>()?;
+        rules.push(SegmentRule { name: name.into_inner(), conditions });
+    }
+    Ok(rules)
+}
+
+fn condition(value: &Value) -> Option<Condition> {
+    match value {
+        Value::Array(values) if !values.is_empty() => {
+            values.iter().map(label).collect::<Option<_>>().map(Condition::AnyOf)
+        }
+        Value::Table(bounds) => {
+            let [above, up_to] = ["above", "up_to"].map(|name| label(bounds.get(name)?)?.parse::<f64>().ok());
+            let known = above.iter().chain(&up_to).count();
+            (known > 0 && known == bounds.len()).then_some(Condition::Between { above, up_to })
+        }
+        value => Some(Condition::AnyOf(vec![label(value)?])),
+    }
+}
+
+fn label(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) => Some(text.clone()),
+        Value::Integer(_) | Value::Float(_) | Value::Boolean(_) => Some(value.to_string()),
+        _ => None,
+    }
+}
