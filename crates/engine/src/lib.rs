@@ -24,6 +24,7 @@ pub mod segmentation;
 mod site;
 mod state;
 pub mod time;
+pub mod trained;
 pub mod users;
 
 pub use config::Config;

@@ -1,8 +1,11 @@
-//! Offline work with Masthead: evaluate, simulate and export.
+//! Offline work with Masthead: train, evaluate, simulate and export.
 
 pub mod charts;
+mod columns;
 pub mod evaluate;
 pub mod export;
+mod model_file;
 pub mod segment;
 pub mod simulate;
+pub mod train;
 pub mod workshop;

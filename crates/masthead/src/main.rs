@@ -39,6 +39,10 @@ enum Command {
     Simulate(commands::simulate::Arguments),
     /// Put users into segments
     Segment(commands::segment::Arguments),
+    /// Fit a model to ratings or clicks
+    Train(commands::train::Arguments),
+    /// Predict observations with a trained model
+    Predict(commands::predict::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -53,6 +57,8 @@ fn main() -> ExitCode {
         Command::Evaluate(arguments) => commands::evaluate::run(arguments),
         Command::Simulate(arguments) => commands::simulate::run(arguments),
         Command::Segment(arguments) => commands::segment::run(arguments),
+        Command::Train(arguments) => commands::train::run(arguments),
+        Command::Predict(arguments) => commands::predict::run(arguments),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

@@ -28,6 +28,16 @@ impl FeatureRows {
         &self.entries[self.starts[index]..self.starts[index + 1]]
     }
 
+    /// Appends a row's features to `features`.
+    pub fn add_to(&self, index: usize, features: &mut Features) {
+        let term = |entry: &(u32, f32)| &self.terms[entry.0 as usize];
+        for run in self.row(index).chunk_by(|one, other| term(one).feature == term(other).feature) {
+            let labels: Vec<_> = run.iter().filter_map(|entry| term(entry).label.as_deref()).collect();
+            let value = if labels.is_empty() { Value::Number(run[0].1.into()) } else { Value::Set(labels) };
+            features.push(&term(&run[0]).feature, &value);
+        }
+    }
+
     /// Removes the rows at `indexes`, which are in order.
     pub(crate) fn remove(&mut self, indexes: &[usize]) {
         let mut starts = vec![0];

@@ -11,6 +11,7 @@ mod item_writer;
 mod items;
 mod names;
 mod observations;
+mod predictions;
 mod read;
 mod spelling;
 mod users;
@@ -23,7 +24,8 @@ pub use impressions::{Impression, ImpressionColumns, ImpressionReader, Impressio
 pub use item_writer::ItemWriter;
 pub use items::read_items;
 pub use names::Layout;
-pub use observations::{Observation, ObservationReader};
+pub use observations::{Observation, ObservationReader, Purpose};
+pub use predictions::PredictionWriter;
 pub use read::{Column, FeatureColumns, FeatureKind, Progress, ReadOptions, Row, Table};
 pub use spelling::number::Decimal;
 pub use spelling::time::TimeFormat;

@@ -3,7 +3,7 @@
 use masthead_engine::segmentation::{Cells, Meaning, Rule, Scale, Segment, Term};
 use masthead_models::segments::Split;
 
-use super::columns::Columns;
+use crate::columns::Columns;
 
 const TRAITS_NAMED: usize = 2;
 const TRAITS_DESCRIBED: usize = 4;

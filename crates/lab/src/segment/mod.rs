@@ -1,29 +1,27 @@
 //! Fits a segmentation to tables of users, observations and items.
 
-mod columns;
 mod describe;
 mod fit;
-mod model_file;
 mod observed;
 mod traffic;
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 pub use masthead_engine::segmentation::{Count, Method};
 use masthead_engine::segmentation::{Segment, Segmentation};
 use masthead_models::segments::selection::{LEAST_CLICKERS, by_clickers};
+use masthead_store::envelope::Format;
 use masthead_tables::{AssignmentWriter, Error as TableError, ReadOptions, Users, read_users};
 use serde::Serialize;
 
-use self::columns::Columns;
 pub use self::fit::Trial;
 use self::fit::{Fitted, Inputs};
-use self::model_file::ModelWriter;
-pub use self::model_file::load;
 use self::observed::Observed;
 pub use self::traffic::{by_traffic, by_values};
+use crate::columns::Columns;
+use crate::model_file::{self, ModelWriter, check_outputs};
 
+const FORMAT: Format = Format { magic: *b"MASTSGMT", version: 1 };
 /// Of the users' terms, the commonest so many are used.
 const MOST_TERMS: usize = 4_096;
 
@@ -111,7 +109,7 @@ pub fn segment(settings: &Settings, progress: &(dyn Fn(Stage, u64, u64) + Sync))
 
     let terms = columns.terms.len();
     let segmentation = Segmentation::new(columns.terms.into(), rule, segments.clone());
-    model_writer.write(&segmentation)?;
+    model_writer.write(&FORMAT, &segmentation)?;
     if let Some(mut writer) = assignment_writer {
         ids.iter().zip(assignments).try_for_each(|(id, segment)| writer.write(id, segment))?;
         writer.finish()?;
@@ -171,17 +169,11 @@ impl Settings {
             return refuse("--min-clicker-ratio must be at least 1".into());
         }
         let inputs = [Some(&self.users), self.observations.as_ref(), self.items.as_ref()];
-        let mut taken: Vec<_> = inputs.into_iter().flatten().map(|path| resolved(path)).collect();
-        for output in [Some(&self.out), self.assignments.as_ref()].into_iter().flatten() {
-            if taken.contains(&resolved(output)) {
-                return refuse(format!("{} is named twice, and would be overwritten", output.display()));
-            }
-            taken.push(resolved(output));
-        }
-        Ok(())
+        let outputs = [Some(&self.out), self.assignments.as_ref()];
+        check_outputs(inputs.into_iter().flatten(), outputs.into_iter().flatten()).map_err(Error::Settings)
     }
 }
 
-fn resolved(path: &Path) -> PathBuf {
-    fs::canonicalize(path).or_else(|_| std::path::absolute(path)).unwrap_or_else(|_| path.into())
+pub fn load(path: &Path) -> Result<Segmentation, TableError> {
+    model_file::load(path, &FORMAT, "a segmentation")
 }

@@ -5,10 +5,10 @@ use std::path::Path;
 use foldhash::HashMap;
 use masthead_engine::Features;
 use masthead_models::segments::{Response, Responses, Sparse};
-use masthead_tables::{Error, Observation, ObservationReader, Result, read_items};
+use masthead_tables::{Error, Observation, ObservationReader, Purpose, Result, read_items};
 
-use super::columns::Columns;
 use super::{Method, Settings, Stage};
+use crate::columns::Columns;
 
 /// A taste has up to this many dimensions.
 pub(super) const MOST_ITEM_TERMS: usize = 64;
@@ -38,7 +38,7 @@ impl Observed {
     ) -> Result<Observed> {
         let users: HashMap<&str, u32> = ids.iter().map(String::as_str).zip(0..).collect();
         let mut all = Run::default();
-        ObservationReader::open(path, &settings.tables)?.fold(
+        ObservationReader::open(path, &settings.tables, Purpose::Clicks)?.fold(
             &|done, total| progress(Stage::Observations, done, total),
             Run::default,
             |run, observation| run.add(observation, &users),
@@ -77,7 +77,12 @@ impl Run {
             Some(_) if observation.gap => self.gaps += 1,
             Some(&user) => {
                 let (item, exposure) = (self.item(observation.item), observation.weight as f32);
-                self.responses.push(Response { user, item, clicks: observation.response as f32 * exposure, exposure });
+                self.responses.push(Response {
+                    user,
+                    item,
+                    clicks: observation.response.unwrap_or(0.0) as f32 * exposure,
+                    exposure,
+                });
             }
         }
     }

@@ -3,7 +3,9 @@
 pub mod demo;
 pub mod evaluate;
 pub mod export;
+pub mod predict;
 pub mod segment;
 pub mod serve;
 pub mod simulate;
+pub mod train;
 pub mod verify;

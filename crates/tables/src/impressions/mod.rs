@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 
 use masthead_engine::{Features, Time};
 pub use read::ImpressionReader;
-pub(crate) use read::weight;
+pub(crate) use read::{slot, weight, widen};
 pub use write::ImpressionWriter;
 
 use crate::names::Layout;

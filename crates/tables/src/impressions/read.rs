@@ -80,6 +80,10 @@ impl ImpressionReader {
         Ok(self)
     }
 
+    pub(crate) fn table(&self) -> &Table {
+        &self.table
+    }
+
     /// The columns that rows will have.
     pub fn columns(&self) -> ImpressionColumns {
         let reserved = &self.reserved;
@@ -171,11 +175,11 @@ impl ImpressionReader {
     }
 }
 
-fn widen(range: &mut Option<[Time; 2]>, time: Time) {
+pub(crate) fn widen(range: &mut Option<[Time; 2]>, time: Time) {
     *range = Some(range.map_or([time; 2], |[first, last]| [first.min(time), last.max(time)]));
 }
 
-fn slot(row: &Row<'_>, column: Option<Column>) -> Result<u16> {
+pub(crate) fn slot(row: &Row<'_>, column: Option<Column>) -> Result<u16> {
     if column.is_none() {
         return Ok(1);
     }

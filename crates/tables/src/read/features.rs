@@ -60,7 +60,10 @@ impl Table {
 
     /// Reads the table once to find each feature's kind, so that the postcode `10115` is a category if `SW1` is.
     pub fn features(&self) -> Result<FeatureColumns> {
-        let names = self.feature_names()?;
+        self.with_kinds(self.feature_names()?)
+    }
+
+    pub(crate) fn with_kinds(&self, names: Vec<(Column, &str)>) -> Result<FeatureColumns> {
         let settled = self.kinds_from_the_start(&names.iter().map(|(column, _)| *column).collect::<Vec<_>>())?;
         let unsettled = names.iter().zip(&settled).filter(|(_, kind)| kind.is_none());
         let columns: Vec<_> = unsettled.map(|((column, _), _)| *column).collect();

@@ -107,6 +107,12 @@ impl Table {
         self.parts.iter().all(|part| part.header.iter().any(|spelt| spelt.trim().eq_ignore_ascii_case(name)))
     }
 
+    /// The column's name in the first file that has it.
+    pub(crate) fn spelling_of(&self, column: Column) -> &str {
+        let mut spellings = self.parts.iter().flat_map(|part| part.columns.iter().zip(&part.header));
+        spellings.find(|(own, _)| **own == Some(column)).map_or(&self.names[column.0], |(_, name)| name)
+    }
+
     /// Visits rows in order on this thread, until `visit` breaks. Columns that are not `wanted` read as empty.
     pub fn for_each(
         &self,

@@ -28,6 +28,8 @@ pub(crate) enum Field<'a> {
     Time(Time),
     Integer(i32),
     Number(f64),
+    /// Goes in a [`Kind::Number`] column, and has no decimal point in text.
+    Whole(i64),
     Id(&'a str),
     Category(&'a str),
     Set(&'a [&'a str]),
@@ -72,7 +74,10 @@ impl TableWriter {
         let field = field.filter(|field| !matches!(field, Field::Number(number) if !number.is_finite()));
         match &mut self.sink {
             Sink::Text(sink) => sink.put(self.column, field),
-            Sink::Parquet(sink) => sink.put(self.column, field),
+            Sink::Parquet(sink) => match field {
+                Some(Field::Whole(whole)) => sink.put(self.column, Some(Field::Number(whole as f64))),
+                _ => sink.put(self.column, field),
+            },
         }
         self.column += 1;
     }

@@ -90,6 +90,7 @@ impl TextSink {
             (None, Syntax::Delimited(_)) => {}
             (None, Syntax::JsonLines) => self.push("null"),
             (Some(Field::Integer(integer)), _) => self.push(itoa::Buffer::new().format(integer)),
+            (Some(Field::Whole(whole)), _) => self.push(itoa::Buffer::new().format(whole)),
             (Some(Field::Number(number)), _) => self.push(zmij::Buffer::new().format_finite(number)),
             (Some(Field::Time(time)), _) => self.push_time(time),
             (Some(Field::Pool(pool)), Syntax::JsonLines) => self.push(pool.json()),

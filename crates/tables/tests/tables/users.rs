@@ -2,7 +2,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, BooleanArray, Float64Array, Int8Array, RecordBatch, StringArray};
-use masthead_tables::{ObservationReader, ReadOptions, Result, read_users};
+use masthead_tables::{ObservationReader, Purpose, ReadOptions, Result, read_users};
 use parquet::arrow::ArrowWriter;
 
 use crate::Folder;
@@ -73,7 +73,7 @@ fn a_log_gives_each_user_their_latest_features() {
 fn a_log_serves_as_observations_and_a_rating_is_refused() {
     let read = |content: &str| -> Result<Vec<_>> {
         let (folder, mut all) = (Folder::new(), Vec::new());
-        ObservationReader::open(&folder.file("table.csv", content), &ReadOptions::default())?.fold(
+        ObservationReader::open(&folder.file("table.csv", content), &ReadOptions::default(), Purpose::Clicks)?.fold(
             &|_, _| {},
             Vec::new,
             |rows, row| rows.push((row.user.map(String::from), row.response, row.weight)),
@@ -82,7 +82,7 @@ fn a_log_serves_as_observations_and_a_rating_is_refused() {
         Ok(all)
     };
     let log = read("time,user_id,item,click,weight\n1,a,x,yes,2\n2,,x,0,\n").unwrap();
-    assert_eq!(log, [(Some("a".into()), 1.0, 2.0), (None, 0.0, 1.0)]);
+    assert_eq!(log, [(Some("a".into()), Some(1.0), 2.0), (None, Some(0.0), 1.0)]);
     let error = read("user,item,response\na,x,0.5\na,y,4\n").unwrap_err().to_string();
     assert!(error.contains("line 3, column response: 4 is not a response"), "{error}");
 }

@@ -6,7 +6,7 @@ use masthead_models::segments::selection::by_support;
 use masthead_tables::{FeatureRows, RawTerm};
 
 /// Rows as an `Encoder` of `terms` would make them.
-pub(super) struct Columns {
+pub(crate) struct Columns {
     pub terms: Vec<Term>,
     pub rows: Sparse,
 }

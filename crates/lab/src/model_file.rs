@@ -1,0 +1,62 @@
+//! The files that hold segmentations and trained models.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use masthead_store::Error as StoreError;
+use masthead_store::envelope::Format;
+use masthead_tables::{Error, Result, draft_beside};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tempfile::NamedTempFile;
+
+/// `what` names the contents for a message, as in "a segmentation".
+pub(crate) fn load<T: DeserializeOwned>(path: &Path, format: &Format, what: &str) -> Result<T> {
+    let bytes = fs::read(path).map_err(|cause| Error::new(path, cause))?;
+    format.unwrap(&bytes, path.into()).map_err(|cause| match cause {
+        StoreError::NewerFormat { version, .. } => {
+            Error::new(path, format_args!("format version {version} needs a newer Masthead"))
+        }
+        _ => Error::new(path, format_args!("this is not {what}, or it is damaged")),
+    })
+}
+
+/// Made before the fit, so that a bad path is refused at once. The file appears only with [`ModelWriter::finish`].
+pub(crate) struct ModelWriter<'p> {
+    path: &'p Path,
+    draft: NamedTempFile,
+}
+
+impl ModelWriter<'_> {
+    pub fn create(path: &Path) -> Result<ModelWriter<'_>> {
+        Ok(ModelWriter { path, draft: draft_beside(path)? })
+    }
+
+    pub fn write(&self, format: &Format, model: &impl Serialize) -> Result<()> {
+        let mut file = self.draft.as_file();
+        let written = file.write_all(&format.wrap(model)).and_then(|()| file.sync_all());
+        written.map_err(|cause| Error::new(self.path, cause))
+    }
+
+    pub fn finish(self) -> Result<()> {
+        self.draft.persist(self.path).map(drop).map_err(|cause| Error::new(self.path, cause))
+    }
+}
+
+/// Refuses an output that is also an input, or another output.
+pub(crate) fn check_outputs<'p>(
+    inputs: impl IntoIterator<Item = &'p PathBuf>,
+    outputs: impl IntoIterator<Item = &'p PathBuf>,
+) -> std::result::Result<(), String> {
+    let resolved =
+        |path: &PathBuf| fs::canonicalize(path).or_else(|_| std::path::absolute(path)).unwrap_or(path.clone());
+    let mut taken: Vec<_> = inputs.into_iter().map(resolved).collect();
+    for output in outputs {
+        if taken.contains(&resolved(output)) {
+            return Err(format!("{} is named twice, and would be overwritten", output.display()));
+        }
+        taken.push(resolved(output));
+    }
+    Ok(())
+}

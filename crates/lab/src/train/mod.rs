@@ -1,0 +1,137 @@
+//! Trains models on observations, and predicts with them.
+//!
+//! [`Rows`] become a [`Dataset`], which [`train`] turns into a model and [`predict`] scores. The functions that end in
+//! `_files` do the same from tables to a file.
+
+mod dataset;
+mod kind;
+pub mod metrics;
+mod popularity;
+mod predict;
+mod rows;
+mod side_tables;
+mod slots;
+
+use std::path::{Path, PathBuf};
+
+use masthead_engine::trained::{Fit, Link, Trained};
+use masthead_store::envelope::Format;
+use masthead_tables::{Error as TableError, ObservationReader, Progress, Purpose};
+use serde::Serialize;
+
+pub use self::dataset::{Dataset, Observation};
+pub use self::kind::{Kind, Settings};
+pub use self::predict::{Predicted, Predictions, predict, predict_files};
+pub use self::rows::Rows;
+pub use self::side_tables::Tables;
+use crate::model_file::{self, ModelWriter, check_outputs};
+
+/// Of the file that holds a [`Trained`].
+pub const FORMAT: Format = Format { magic: *b"MASTMODL", version: 1 };
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Table(#[from] TableError),
+    #[error("{0}")]
+    Settings(String),
+    /// The observations do not suit.
+    #[error("{0}")]
+    Data(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Stage {
+    /// Counted in bytes.
+    Observations,
+    /// Counted in bytes.
+    Users,
+    /// Counted in steps of the kind's own.
+    Fitting,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Summary {
+    pub kind: String,
+    /// `ratings` or `clicks`.
+    pub responses: &'static str,
+    pub observations: usize,
+    /// Those with ids.
+    pub users: usize,
+    pub items: usize,
+    pub modules: usize,
+    pub user_terms: usize,
+    pub item_terms: usize,
+    pub observation_terms: usize,
+    pub serves_live: bool,
+    pub warnings: Vec<String>,
+}
+
+/// Equal seeds give equal models on any number of threads.
+pub fn train(data: &Dataset, settings: &Settings, progress: Progress<'_>) -> Result<Trained, Error> {
+    let fit: Fit = match settings.kind {
+        Kind::Constant => popularity::constant(data).into(),
+        Kind::Popularity => popularity::popularity(data).into(),
+    };
+    progress(1, 1);
+    Ok(data.model(settings.kind, fit))
+}
+
+pub fn train_files(
+    tables: &Tables,
+    settings: &Settings,
+    out: &PathBuf,
+    progress: &(dyn Fn(Stage, u64, u64) + Sync),
+) -> Result<Summary, Error> {
+    check_outputs(tables.paths(), [out]).map_err(Error::Settings)?;
+    let (writer, mut warnings) = (ModelWriter::create(out)?, Vec::new());
+    let reader = ObservationReader::open(&tables.observations, &tables.observation_options(), Purpose::Train)?;
+    let mut rows = Rows::read(&reader, &|done, total| progress(Stage::Observations, done, total))?;
+    let items = tables.join(&mut rows, &mut warnings, &|done, total| progress(Stage::Users, done, total))?;
+    let gaps = rows.rows.iter().filter(|row| row.gap).count();
+    warnings.extend((gaps > 0).then(|| format!("{gaps} observations from when tracking was broken were left out")));
+
+    let data = Dataset::new(rows, &items).map_err(|error| error.in_file(&tables.observations))?;
+    let model = train(&data, settings, &|done, total| progress(Stage::Fitting, done, total));
+    writer.write(&FORMAT, &model.map_err(|error| error.in_file(&tables.observations))?)?;
+    writer.finish()?;
+    Ok(Summary::new(&data, settings.kind, warnings))
+}
+
+pub fn load(path: &Path) -> Result<Trained, TableError> {
+    model_file::load(path, &FORMAT, "a trained model")
+}
+
+/// The file appears whole or not at all.
+pub fn save(model: &Trained, path: &Path) -> Result<(), TableError> {
+    let writer = ModelWriter::create(path)?;
+    writer.write(&FORMAT, model)?;
+    writer.finish()
+}
+
+impl Summary {
+    pub fn new(data: &Dataset, kind: Kind, warnings: Vec<String>) -> Summary {
+        Summary {
+            kind: kind.to_string(),
+            responses: if data.link == Link::Clicks { "clicks" } else { "ratings" },
+            observations: data.observations.len(),
+            users: data.user_ids.len(),
+            items: data.items.len(),
+            modules: data.modules.len(),
+            user_terms: data.user_features.width(),
+            item_terms: data.item_features.width(),
+            observation_terms: data.observation_features.width(),
+            serves_live: kind.serves_live(),
+            warnings,
+        }
+    }
+}
+
+impl Error {
+    fn in_file(self, path: &Path) -> Error {
+        match self {
+            Error::Data(cause) => TableError::new(path, cause).into(),
+            other => other,
+        }
+    }
+}
