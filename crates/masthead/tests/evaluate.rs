@@ -102,10 +102,20 @@ fn a_mistake_is_named_and_prints_no_result() {
         ("log.csv --estimator magic", "the estimators are replay, ips, snips"),
         ("log.csv --column story=item_id", "must be one of"),
         ("log.csv --features age", r#"--features names "age""#),
+        ("log.csv --from yesterday", "expected a time such as"),
+        ("log.csv --from 2021-03-05", "leaves no row to score: the last is at 2021-03-04T00:00:04.5Z"),
+        ("log.csv --report log.csv", "its name must end in .html"),
+        ("log.csv --report nowhere/page.html", "nowhere/page.html"),
+        ("log.csv --segments kmeans", "--report"),
+        ("log.csv --report page.html --segments best", "the models are age-gender, kmeans"),
+        ("log.csv --report page.html --segments bad.csv", "this is not a segmentation"),
+        ("log.csv --report page.html --topic desk", "it needs --items"),
+        ("bad.csv --report page.html", "bad.csv, line 3"),
     ] {
         let (succeeded, output, errors) = masthead(folder.path(), &format!("evaluate {arguments} --json"));
         assert!(!succeeded && output.is_empty() && errors.contains(message), "{arguments}: {errors}");
     }
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 4);
 }
 
 #[test]
@@ -120,4 +130,35 @@ fn estimates_from_a_simulated_sites_log_match_what_the_policies_get_there() {
         assert!((number(result, "ctr") - expected).abs() < 0.75 * width && width < 0.5 * expected, "{result} {live}");
     }
     assert_eq!(document["warnings"], Value::Array(Vec::new()));
+}
+
+#[test]
+fn a_time_without_an_offset_is_in_utc() {
+    let folder = folder_with(&[("log.csv", OPEN_BANDIT)]);
+    for (from, rows) in [("2021-03-04", 4.0), ("2021-03-04T00:00:03", 2.0), ("2021-03-04T01:00:04+01:00", 1.0)] {
+        assert_eq!(number(&json(folder.path(), &format!("evaluate log.csv --from {from}")), "rows"), rows);
+    }
+}
+
+#[test]
+fn a_report_takes_its_segments_from_a_file_or_a_policy() {
+    let folder = tempdir().unwrap();
+    json(
+        folder.path(),
+        "simulate --days 1 --visits-a-day 8000 --policy random --out log.parquet --items-out items.csv",
+    );
+    json(folder.path(), "segment kmeans --users log.parquet --segments 3 --out three.model");
+    for (arguments, source, segments, topic) in [
+        ("--segments three.model", "three.model", 3, "category"),
+        ("--policy emp-agegender --topic region", "age-gender", 7, "region"),
+    ] {
+        let document =
+            json(folder.path(), &format!("evaluate log.parquet --items items.csv --report a.html {arguments}"));
+        let breakdown = &document["breakdown"];
+        assert_eq!((&breakdown["segmentation"], &breakdown["tastes"]["feature"]), (&source.into(), &topic.into()));
+        assert_eq!(breakdown["segments"].as_array().unwrap().len(), segments);
+        let page = fs::read_to_string(folder.path().join("a.html")).unwrap();
+        assert!(page.contains(source) && page.contains("Who likes what"));
+        assert!(["<script", "src=", "href=", "url("].iter().all(|outside| !page.contains(outside)));
+    }
 }

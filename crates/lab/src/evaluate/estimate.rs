@@ -2,6 +2,8 @@
 
 use serde::Serialize;
 
+use super::log::Row;
+
 /// Users and visits are hashed into this many groups. Groups of independent users are independent too, so their sums
 /// give the clustered variance, to about 1%, in memory that does not grow with the log.
 pub const GROUPS: usize = 1 << 14;
@@ -28,6 +30,13 @@ impl Default for Sums {
 }
 
 impl Sums {
+    /// The rows as they were logged.
+    pub fn of(rows: &[Row]) -> Sums {
+        let mut sums = Sums::default();
+        rows.iter().for_each(|row| sums.add(row.group, row.weight.into(), row.click));
+        sums
+    }
+
     #[inline]
     pub fn add(&mut self, group: u16, weight: f64, click: bool) {
         let group = &mut self.groups[usize::from(group)];

@@ -1,6 +1,5 @@
 //! A log in memory: compact rows, with names replaced by numbers.
 
-use std::hash::Hash;
 use std::path::Path;
 use std::sync::Mutex;
 
@@ -9,13 +8,16 @@ use masthead_engine::keys::{ItemKey, ModuleKey};
 use masthead_engine::limits;
 use masthead_engine::policy::LearnFrom;
 use masthead_engine::{Policy, Time};
-use masthead_tables::{Error, Impression, ImpressionReader, Pool, Progress, ReadOptions, Result};
+use masthead_tables::{Error, Impression, ImpressionColumns, ImpressionReader, Pool, Progress, ReadOptions, Result};
 use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::estimate::GROUPS;
+use super::numbered::Numbered;
+use super::visits::{Detail, Visits};
 
 pub const NO_POOL: u32 = u32::MAX;
+const MOST_BUCKETS: usize = 1 << u16::BITS;
 const NO_GROUP: u16 = u16::MAX;
 /// With fewer users or visits than this, their ids are taken for placeholders.
 const FEWEST_GROUPS: usize = 30;
@@ -25,16 +27,28 @@ pub struct Row {
     pub time: Time,
     /// What the estimators divide by, or NaN.
     pub propensity: f64,
-    /// Only tells whether the row's bucket is uniform.
-    pub propensity_in_bucket: f32,
     pub weight: f32,
     pub listing: u32,
     pub pool: u32,
-    pub bucket: u32,
+    /// An index into the log's visits, if it keeps them.
+    pub visit: u32,
+    pub bucket: u16,
+    /// Only tells whether the row's bucket is uniform: see [`Row::choices`].
+    quarter_choices: u16,
     /// Shared by the rows of a user, or else of a visit, as their clicks are not independent.
     pub group: u16,
     pub slot: u8,
     pub click: bool,
+}
+
+// A plain run's memory is little but its rows.
+const _: () = assert!(size_of::<Row>() == 40);
+
+impl Row {
+    /// How many equally likely items would give the row's propensity within its bucket, to the nearest quarter.
+    pub fn choices(&self) -> f32 {
+        f32::from(self.quarter_choices) / 4.0
+    }
 }
 
 /// An item in a module.
@@ -43,40 +57,6 @@ pub struct Listing {
     pub module: u32,
     pub key: ItemKey,
     pub id: String,
-}
-
-/// Values numbered in the order of their first appearance.
-pub struct Numbered<K, V> {
-    numbers: HashMap<K, u32>,
-    pub values: Vec<V>,
-}
-
-impl<K, V> Default for Numbered<K, V> {
-    fn default() -> Self {
-        Numbered { numbers: HashMap::default(), values: Vec::new() }
-    }
-}
-
-impl<K: Hash + Eq, V> Numbered<K, V> {
-    fn number(&mut self, key: K, value: impl FnOnce() -> V) -> u32 {
-        self.numbers.get(&key).copied().unwrap_or_else(|| {
-            let number = self.values.len() as u32;
-            self.numbers.insert(key, number);
-            self.values.push(value());
-            number
-        })
-    }
-}
-
-impl Numbered<u64, String> {
-    #[inline]
-    fn name(&mut self, name: &str) -> u32 {
-        match self.values.first() {
-            // Comparing empty strings calls memcmp on a dangling pointer, which stalls processors with AVX-512.
-            Some(first) if first.len() == name.len() && (name.is_empty() || first == name) => 0,
-            _ => self.number(xxh3_64(name.as_bytes()), || name.into()),
-        }
-    }
 }
 
 /// A whole log, or one chunk of it on its way there.
@@ -88,6 +68,10 @@ pub struct Log {
     pub listings: Numbered<(u32, ItemKey), Listing>,
     /// The listings of each, in the order given.
     pub pools: Numbered<u64, Vec<u32>>,
+    pub visits: Visits,
+    pub columns: ImpressionColumns,
+    /// How many of the sorted rows come too early to be scored, and only teach.
+    pub unscored: usize,
     pub has_propensities: bool,
     pub is_open_bandit: bool,
     /// One for each row, if the log has that column.
@@ -103,13 +87,18 @@ impl Log {
         path: &Path,
         options: &ReadOptions,
         module: Option<&str>,
+        detail: Detail,
         progress: Progress<'_>,
         warnings: &mut Vec<String>,
     ) -> Result<Log> {
         let reader = ImpressionReader::open(path, options)?;
+        // Without visit ids, features help to tell visits apart, and a policy's visits must not depend on its rivals.
+        let wants_features = detail == Detail::Features || detail == Detail::Visits && !reader.columns().visit;
+        let reader = if wants_features { reader.with_features()? } else { reader };
         let columns = reader.columns();
-        let mut log = Log { is_open_bandit: reader.is_open_bandit(), ..Log::default() };
-        let add = |chunk: &mut Log, row: &Impression<'_>| chunk.add(row, module, columns.propensity_across_buckets);
+        let mut log = Log { columns: columns.clone(), is_open_bandit: reader.is_open_bandit(), ..Log::default() };
+        let add =
+            |chunk: &mut Log, row: &Impression<'_>| chunk.add(row, module, detail, columns.propensity_across_buckets);
         let share_read = Mutex::new(1.0);
         let report = |done, total| {
             *share_read.lock().expect("nothing panics under this lock") = done as f64 / total as f64;
@@ -120,7 +109,7 @@ impl Log {
             log.append(chunk);
         })?;
 
-        if let Some(cause) = log.fault(module, columns.module) {
+        if let Some(cause) = log.fault(module) {
             return Err(Error::new(path, cause));
         }
         if log.gap_rows > 0 {
@@ -133,6 +122,22 @@ impl Log {
         }
         log.has_propensities = log.rows.iter().any(|row| !row.propensity.is_nan());
         Ok(log)
+    }
+
+    pub fn scored(&self) -> &[Row] {
+        &self.rows[self.unscored..]
+    }
+
+    /// Leaves the rows before `from` unscored. The rows are sorted.
+    pub fn score_from(&mut self, from: Time) -> std::result::Result<(), String> {
+        self.unscored = self.rows.partition_point(|row| row.time < from);
+        match self.scored() {
+            [] => Err(format!(
+                "--from {from} leaves no row to score: the last is at {}",
+                self.rows[self.unscored - 1].time
+            )),
+            _ => Ok(()),
+        }
     }
 
     pub fn listing(&self, row: &Row) -> &Listing {
@@ -157,13 +162,15 @@ impl Log {
         let (listings, module_keys) = (&self.listings.values, self.module_keys());
         let rest = |row: &Row| {
             let Listing { module, key, .. } = listings[row.listing as usize];
-            let numbers = [row.propensity_in_bucket, row.weight].map(f32::to_bits);
-            (module_keys[module as usize], key, row.click, row.propensity.to_bits(), numbers)
+            let numbers = (row.propensity.to_bits(), row.quarter_choices, row.weight.to_bits());
+            // The visit comes last, so that keeping visits changes no result.
+            (module_keys[module as usize], key, row.click, numbers, self.visits.key_of(row))
         };
         self.rows.par_sort_unstable_by_key(|row| row.time);
         self.rows.par_chunk_by_mut(|a, b| a.time == b.time).for_each(|tied| {
             tied.sort_unstable_by(|a, b| (a.group, a.slot).cmp(&(b.group, b.slot)).then_with(|| rest(a).cmp(&rest(b))));
         });
+        self.visits.finish(&mut self.rows);
         let mut used = vec![false; GROUPS];
         let named = self.rows.iter().filter(|row| row.group != NO_GROUP);
         let new = named.filter(|row| !std::mem::replace(&mut used[usize::from(row.group)], true));
@@ -175,16 +182,17 @@ impl Log {
     }
 
     /// Why the log cannot be evaluated, if it cannot.
-    fn fault(&self, only_module: Option<&str>, has_module_column: bool) -> Option<String> {
+    fn fault(&self, only_module: Option<&str>) -> Option<String> {
         let modules = &self.modules.values;
         Some(match only_module {
             _ if modules.len() > limits::MODULES => {
                 format!("the log has {} modules, and the limit is {}", modules.len(), limits::MODULES)
             }
+            _ if self.buckets.values.len() > MOST_BUCKETS => format!("the log has more than {MOST_BUCKETS} buckets"),
             _ if self.rows.iter().any(|row| row.weight.is_infinite()) => "a row's weight is too large".into(),
             _ if !self.rows.is_empty() => return None,
             _ if self.gap_rows > 0 => "every row is from a gap, when click tracking was broken".into(),
-            Some(_) if !has_module_column => "--module needs a module column, and the log has none".into(),
+            Some(_) if !self.columns.module => "--module needs a module column, and the log has none".into(),
             Some(module) if !modules.is_empty() => {
                 format!("no row has the module {module:?}; the log has {:?}", &modules[..modules.len().min(20)])
             }
@@ -198,8 +206,11 @@ impl Log {
             && matches!(policy, Policy::Learning(learning) if learning.learn_from == LearnFrom::All)
     }
 
-    fn add(&mut self, row: &Impression<'_>, only_module: Option<&str>, with_across_buckets: bool) {
+    fn add(&mut self, row: &Impression<'_>, only_module: Option<&str>, detail: Detail, with_across_buckets: bool) {
         let module = self.modules.name(row.module.unwrap_or_default());
+        if row.click && detail >= Detail::Visits {
+            self.visits.add_click(row);
+        }
         if only_module.is_some_and(|only| row.module != Some(only)) || row.weight == 0.0 {
             return;
         }
@@ -211,11 +222,12 @@ impl Log {
         let compact = Row {
             time: row.time,
             propensity,
-            propensity_in_bucket: propensity as f32,
+            quarter_choices: (4.0 / propensity + 0.5) as u16,
+            visit: if detail == Detail::Rows { 0 } else { self.visits.add(row) },
             weight: row.weight as f32,
             listing: self.number_listing(module, row.item),
             pool: row.pool.map_or(NO_POOL, |pool| self.number_pool(module, pool)),
-            bucket: self.buckets.name(row.bucket.unwrap_or_default()),
+            bucket: self.buckets.name(row.bucket.unwrap_or_default()) as u16,
             group: row.user.or(row.visit).map_or(NO_GROUP, |id| group_of(id.as_bytes())),
             slot: row.slot as u8,
             click: row.click,
@@ -261,10 +273,12 @@ impl Log {
         let listings: Vec<_> = chunk.listings.values.iter().map(renumber).collect();
         let renumber = |pool: &Vec<u32>| self.number_members(pool.iter().map(|at| listings[*at as usize]).collect());
         let pools: Vec<_> = chunk.pools.values.iter().map(renumber).collect();
+        let visits = self.visits.append(chunk.visits);
         self.rows.extend(chunk.rows.iter().map(|row| Row {
             listing: listings[row.listing as usize],
             pool: pools.get(row.pool as usize).copied().unwrap_or(NO_POOL),
-            bucket: buckets[row.bucket as usize],
+            visit: visits.get(row.visit as usize).copied().unwrap_or(0),
+            bucket: buckets[usize::from(row.bucket)] as u16,
             ..*row
         }));
         self.across_buckets.extend(chunk.across_buckets);

@@ -3,39 +3,57 @@
 //! The log is read into compact rows in order of time. Each policy then runs through them in the engine, which says
 //! how likely the policy was to show each row's item in its slot; the estimators weigh the rows' clicks by that.
 
+mod breakdown;
 mod calendar;
+mod doubts;
 mod estimate;
 mod log;
+mod needs;
+mod numbered;
+mod page;
+mod periods;
 mod pools;
 mod precision;
 mod propensities;
+mod recall;
 mod replay;
+mod report;
+mod scores;
+mod segments;
+mod tastes;
+mod teacher;
 #[cfg(test)]
 mod tests;
+mod topics;
+mod visits;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use masthead_engine::policy::LearnFrom;
-use masthead_engine::{Config, Policy};
+use masthead_engine::{Config, Time};
 use masthead_tables::{Error as TableError, ReadOptions, read_items};
 use rayon::prelude::*;
 use serde::Serialize;
 
+pub use self::breakdown::{Breakdown, Part, SlotBias};
+use self::doubts::doubts;
 pub use self::estimate::{Estimate, Lift};
 use self::estimate::{Ratio, Sums};
 use self::log::Log;
+use self::periods::Periods;
 use self::pools::Pools;
-pub use self::precision::PrecisionResult;
+pub use self::precision::{PeriodHits, PrecisionResult};
 use self::replay::{Replay, Run};
+use self::report::Report;
+pub use self::report::ReportSettings;
+use self::scores::Measures;
+pub use self::tastes::{Taste, Tastes};
+use self::visits::Detail;
 
 /// The name of whatever policy served the log.
 pub const LOGGED: &str = "logged";
-
-/// Below this, one click more or less moves an estimate by a percentage point.
-const FEWEST_EFFECTIVE_ROWS: f64 = 100.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -50,6 +68,10 @@ pub enum Estimator {
 
 impl Estimator {
     pub const ALL: [Estimator; 3] = [Estimator::Replay, Estimator::Ips, Estimator::Snips];
+
+    fn steadiest(among: &[Estimator]) -> Estimator {
+        [Estimator::Snips, Estimator::Replay].into_iter().find(|each| among.contains(each)).unwrap_or(Estimator::Ips)
+    }
 }
 
 impl fmt::Display for Estimator {
@@ -79,6 +101,9 @@ pub struct Settings {
     pub items: Option<PathBuf>,
     /// Only this module's rows.
     pub module: Option<String>,
+    /// Earlier rows only teach, and are not scored.
+    pub from: Option<Time>,
+    pub report: Option<ReportSettings>,
     pub config: Config,
     pub tables: ReadOptions,
     pub seed: u64,
@@ -94,7 +119,7 @@ pub enum Stage {
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Evaluation {
-    /// The rows that were used, and their clicks. Warnings count those that were left out.
+    /// The rows that were scored, and their clicks. Warnings count those that were left out.
     pub rows: usize,
     pub clicks: usize,
     /// The log's own click rate.
@@ -104,6 +129,9 @@ pub struct Evaluation {
     pub results: Vec<PolicyResult>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub precision: Vec<PrecisionResult>,
+    /// What the report shows, if there is one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub breakdown: Option<Breakdown>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -116,12 +144,20 @@ pub struct PolicyResult {
     pub lift: Lift,
 }
 
+impl PolicyResult {
+    fn new(policy: &str, estimator: Estimator, own: &Ratio<'_>, baseline: &Ratio<'_>) -> PolicyResult {
+        PolicyResult { policy: policy.into(), estimator, estimate: own.estimate(), lift: own.lift_over(baseline) }
+    }
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
     Table(#[from] TableError),
+    #[error(transparent)]
+    Model(#[from] crate::workshop::Error),
     #[error("{0}")]
-    Policy(String),
+    Settings(String),
 }
 
 /// `progress` is told the work done and the total of each stage. Equal seeds give equal results on any number of
@@ -133,57 +169,91 @@ pub fn evaluate(
 ) -> Result<Evaluation, Error> {
     let config = &settings.config;
     let baseline = settings.baseline.as_deref().unwrap_or(LOGGED);
-    for name in settings.policies.iter().map(String::as_str).chain([baseline]).filter(|name| *name != LOGGED) {
-        config.policy(name).map_err(Error::Policy)?;
+    let mut detail = Detail::Rows;
+    for name in policy_names(settings, false).into_iter().chain([baseline]).filter(|name| *name != LOGGED) {
+        detail = detail.max(needs::detail(config.policy(name).map_err(Error::Settings)?.policy));
     }
     let refuse = |cause: String| TableError::new(path, cause);
     let mut warnings = Vec::new();
 
     let (log_options, item_options) = settings.tables.split_for_items();
     let items = settings.items.as_deref().map(|items| read_items(items, &item_options)).transpose()?;
+    let report = settings.report.as_ref().map(|report| Report::begin(report, config, items.as_deref())).transpose()?;
+    let detail = if report.is_some() { Detail::Features } else { detail };
     let reading = |done, total| progress(Stage::Reading, done, total);
-    let mut log = Log::read(path, &log_options, settings.module.as_deref(), &reading, &mut warnings)?;
+    let mut log = Log::read(path, &log_options, settings.module.as_deref(), detail, &reading, &mut warnings)?;
     let estimators = estimators(settings, &log).map_err(refuse)?;
     propensities::keep_usable_rows(&mut log, config, &mut warnings);
     log.sort();
+    settings.from.map_or(Ok(()), |from| log.score_from(from)).map_err(refuse)?;
     let pools = Pools::new(&mut log, items.unwrap_or_default(), &mut warnings).map_err(refuse)?;
     let random_buckets = propensities::settle(&mut log, &pools, config, &mut warnings).map_err(refuse)?;
 
-    let names = policy_names(settings, &pools);
+    let names = policy_names(settings, pools.know_editors_order);
     let to_run = distinct(names.iter().copied().chain([baseline]).filter(|name| *name != LOGGED));
+    for name in &to_run {
+        needs::unmet(config.policies[*name], &log).map_or(Ok(()), |why| Err(refuse(format!("`{name}` {why}"))))?;
+    }
+    recall::fill_in(&mut log, &pools, config, detail);
+    let clicks = log.scored().iter().filter(|row| row.click).count();
+    let precision_at = match &settings.precision_at[..] {
+        [] if report.is_some() => &Report::DEPTHS,
+        depths => depths,
+    };
+    let weights_under = report.as_ref().map(|_| Estimator::steadiest(&estimators));
+    let measures = Measures { precision_at, periods: Periods::of(log.scored(), clicks), weights_under };
+    let replay =
+        Replay { log: &log, pools: &pools, random_buckets: &random_buckets, config, seed: settings.seed, measures };
     let (done, total) = (AtomicU64::new(0), (to_run.len() * log.rows.len()) as u64);
     let replaying = |rows| progress(Stage::Replaying, done.fetch_add(rows, Ordering::Relaxed) + rows, total);
-    let (seed, precision_at) = (settings.seed, &settings.precision_at);
-    let replay = Replay { log: &log, pools: &pools, random_buckets: &random_buckets, config, seed, precision_at };
-    let runs: Vec<_> = to_run.par_iter().map(|name| replay.run(config.policies[*name], &replaying)).collect();
+    let runs =
+        to_run.par_iter().with_max_len(1).map(|name| Ok((*name, replay.run(config.policies[*name], &replaying)?)));
+    let runs = Runs { runs: runs.collect::<Result<_, Error>>()?, logged: Sums::of(log.scored()), baseline };
 
-    let logged = replay.logged();
-    let run_of = |name: &str| to_run.iter().position(|other| *other == name).map(|index| &runs[index]);
-    let ratio = |name: &str, estimator| run_of(name).map_or(Ratio::of(&logged), |run| run.ratio(estimator, &logged));
-    let hits = |name: &str| run_of(name).map(|run| &run.hits);
-    let precision = names.iter().filter_map(|name| Some(hits(name)?.results(name, hits(baseline)))).flatten().collect();
-    for (name, run) in to_run.iter().zip(&runs) {
-        let weakest =
-            estimators.iter().map(|estimator| (*estimator, ratio(name, *estimator).estimate().effective_rows));
+    for (name, run) in &runs.runs {
+        let effective_rows = |estimator| runs.ratio(name, estimator).estimate().effective_rows;
+        let weakest = estimators.iter().map(|estimator| (*estimator, effective_rows(*estimator)));
         let weakest = weakest.min_by(|a, b| a.1.total_cmp(&b.1)).expect("there is an estimator");
-        let doubts = doubts(config.policies[*name], run, &logged, weakest, &log, &pools);
+        let doubts = doubts(config.policies[*name], run, &runs.logged, weakest, &log, &pools);
         warnings.extend(doubts.into_iter().map(|doubt| format!("`{name}` {doubt}")));
     }
-    let result = |name: &str, estimator| PolicyResult {
-        policy: name.into(),
-        estimator,
-        estimate: ratio(name, estimator).estimate(),
-        lift: ratio(name, estimator).lift_over(&ratio(baseline, estimator)),
-    };
-    Ok(Evaluation {
-        rows: log.rows.len(),
-        clicks: log.rows.iter().filter(|row| row.click).count(),
-        logged: Ratio::of(&logged).estimate(),
+    let hits = |name: &str| runs.of(name).map(|run| &run.scores.hits);
+    let mut evaluation = Evaluation {
+        rows: log.scored().len(),
+        clicks,
+        logged: Ratio::of(&runs.logged).estimate(),
         baseline: baseline.into(),
         warnings,
-        precision,
-        results: names.iter().flat_map(|name| estimators.iter().map(|estimator| result(name, *estimator))).collect(),
-    })
+        precision: names.iter().filter_map(|name| Some(hits(name)?.results(name, hits(baseline)))).flatten().collect(),
+        results: names.iter().flat_map(|name| estimators.iter().map(|each| runs.result(name, *each))).collect(),
+        breakdown: None,
+    };
+    if let Some(report) = report {
+        report.finish(path, &replay, &runs, &names, &mut evaluation)?;
+    }
+    Ok(evaluation)
+}
+
+/// The policies that were run, by name.
+struct Runs<'a> {
+    runs: Vec<(&'a str, Run)>,
+    logged: Sums,
+    baseline: &'a str,
+}
+
+impl Runs<'_> {
+    /// None for [`LOGGED`].
+    fn of(&self, name: &str) -> Option<&Run> {
+        self.runs.iter().find(|(own, _)| *own == name).map(|(_, run)| run)
+    }
+
+    fn ratio(&self, name: &str, estimator: Estimator) -> Ratio<'_> {
+        self.of(name).map_or(Ratio::of(&self.logged), |run| run.scores.ratio(estimator, &self.logged))
+    }
+
+    fn result(&self, name: &str, estimator: Estimator) -> PolicyResult {
+        PolicyResult::new(name, estimator, &self.ratio(name, estimator), &self.ratio(self.baseline, estimator))
+    }
 }
 
 fn estimators(settings: &Settings, log: &Log) -> Result<Vec<Estimator>, String> {
@@ -198,11 +268,11 @@ fn estimators(settings: &Settings, log: &Log) -> Result<Vec<Estimator>, String> 
     }
 }
 
-fn policy_names<'s>(settings: &'s Settings, pools: &Pools) -> Vec<&'s str> {
+fn policy_names(settings: &Settings, know_editors_order: bool) -> Vec<&str> {
     if settings.policies.is_empty() {
         let config = &settings.config;
         let main = config.policy_in(&config.buckets[0], settings.module.as_deref().unwrap_or_default());
-        distinct([main.name.as_str(), "random"].into_iter().chain(pools.know_editors_order.then_some("editorial")))
+        distinct([main.name.as_str(), "random"].into_iter().chain(know_editors_order.then_some("editorial")))
     } else {
         distinct(settings.policies.iter().map(String::as_str))
     }
@@ -215,50 +285,4 @@ fn distinct<T: PartialEq>(values: impl Iterator<Item = T>) -> Vec<T> {
         }
         seen
     })
-}
-
-/// Reasons to distrust a policy's results, each to follow its name.
-fn doubts(
-    policy: Policy,
-    run: &Run,
-    logged: &Sums,
-    weakest: (Estimator, f64),
-    log: &Log,
-    pools: &Pools,
-) -> Vec<String> {
-    let mut doubts = Vec::new();
-    let (mean, error) = run.weighted.mean_weight(logged);
-    if (mean - 1.0).abs() > (4.0 * error).clamp(0.05, 0.25) {
-        doubts.push(format!(
-            "has a mean importance weight of {mean:.2}, where 1 is expected: it picks items that the log seldom or \
-             never shows, or the propensities or pools are wrong. Its estimates may be biased, ips most of all"
-        ));
-    }
-    if let (estimator, effective_rows @ ..FEWEST_EFFECTIVE_ROWS) = weakest {
-        doubts.push(format!("has only {effective_rows:.0} effective rows under {estimator}, too few to judge it by"));
-    }
-    let (learnt, rows) = (run.learnt_rows, log.rows.len());
-    match policy {
-        Policy::Editorial if !pools.know_editors_order => doubts.push(
-            "takes the newest item first, since neither a pool column nor --items gives the editors' order".into(),
-        ),
-        Policy::Learning(_) if log.rows[0].time == log.rows[rows - 1].time => {
-            doubts.push("learnt nothing in time to use it, since all rows have the same time".into());
-        }
-        Policy::Learning(learning) if learning.learn_from == LearnFrom::Random => doubts.push(match learnt {
-            0 => "learns only from rows served uniformly at random, and the log has none".into(),
-            _ => format!("learnt from all {learnt} uniformly random rows, as if they were the site's random bucket"),
-        }),
-        Policy::Learning(_) if log.is_shared_with(policy) => doubts.push(
-            "learnt from every row, as it would in a test bucket beside the logged ones. Serving alone, it would have \
-             to pay for its own exploration"
-                .into(),
-        ),
-        Policy::Learning(_) if 2 * learnt < rows => doubts.push(format!(
-            "learnt only from the {learnt} of {rows} rows that replay kept, and least about the items that the log \
-             seldom shows. Live it would learn faster, so these figures likely understate it"
-        )),
-        _ => {}
-    }
-    doubts
 }

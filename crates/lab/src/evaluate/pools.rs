@@ -1,9 +1,10 @@
 //! When each item was live: from the `pool` column, else from the items table, else from when the log shows it.
 
 use foldhash::HashMap;
+use masthead_engine::catalog::{Edit, ItemsChange};
 use masthead_engine::features::Value;
 use masthead_engine::keys::ItemKey;
-use masthead_engine::{Item, Span, Time, limits};
+use masthead_engine::{Item, Site, Span, Time, limits};
 
 use super::calendar::{Calendar, Change};
 use super::log::{Log, NO_POOL};
@@ -116,6 +117,22 @@ impl Pools {
 
     pub fn calendar(&self, log: &Log) -> Calendar<'_> {
         Calendar::new(&self.changes, log)
+    }
+
+    /// Items reach the engine as they start, so that its catalog stays as small as a live site's.
+    #[inline]
+    pub fn upload(&self, log: &Log, changes: &[Change], site: &mut Site, now: Time) {
+        if changes.is_empty() {
+            return;
+        }
+        let item = |change: &Change| &self.items[change.listing as usize];
+        let module = |change: &Change| &log.modules.values[change.module as usize];
+        let mut started: Vec<_> = changes.iter().filter(|change| change.starts && item(change).is_live(now)).collect();
+        started.sort_by_key(|change| module(change));
+        for together in started.chunk_by(|a, b| a.module == b.module) {
+            let edit = Edit::Put(together.iter().map(|change| item(change).clone()).collect());
+            site.change_items(ItemsChange { module: module(together[0]).clone(), edit }, now);
+        }
     }
 }
 

@@ -70,7 +70,7 @@ fn uniform_buckets(log: &Log, pools: &Pools) -> Vec<bool> {
         let size = calendar.pool_size(log, row) as f32;
         let (rows, uniform) = &mut counts[row.bucket as usize];
         *rows += 1;
-        *uniform += u32::from((1.0 / row.propensity_in_bucket - size).abs() <= 0.2 * size);
+        *uniform += u32::from((row.choices() - size).abs() <= 0.2 * size);
     }
     counts.into_iter().map(|(rows, uniform)| rows > 0 && 10 * uniform >= 9 * rows).collect()
 }

@@ -4,7 +4,12 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::value_parser;
-use masthead_lab::evaluate::{Estimator, Evaluation, Lift, PolicyResult, PrecisionResult, Settings, Stage, evaluate};
+use jiff::civil::DateTime;
+use jiff::tz::Offset;
+use masthead_engine::Time;
+use masthead_lab::evaluate::{
+    Estimator, Evaluation, Lift, PolicyResult, PrecisionResult, ReportSettings, Settings, Stage, evaluate,
+};
 
 use crate::config_file::ConfigFile;
 use crate::output::{print, print_json, print_table};
@@ -33,6 +38,19 @@ pub struct Arguments {
     /// Use only this module's rows
     #[arg(long, value_name = "ID")]
     module: Option<String>,
+    /// Score only the rows from this time on, such as 2026-01-08 or 2026-01-08T06:00+01:00; earlier ones only teach
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    from: Option<Time>,
+    /// Also write a page of charts, which needs no other file
+    #[arg(long, value_name = "FILE.html")]
+    report: Option<PathBuf>,
+    /// The report's segments: a model of the config, a preset such as age-gender, or a file from `masthead segment`
+    /// [default: those of the first policy that has any, or else kmeans]
+    #[arg(long, value_name = "NAME|FILE", requires = "report")]
+    segments: Option<String>,
+    /// The feature of --items that gives the report's topics [default: the most fitting, or else the most clicked items]
+    #[arg(long, value_name = "FEATURE", requires = "report")]
+    topic: Option<String>,
     #[command(flatten)]
     config: ConfigFile,
     /// Picks the policies' random draws
@@ -46,17 +64,34 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
-    let Arguments { log, items, policies, estimators, baseline, precision_at, module, config, seed, json, tables } =
+    let Arguments { log, items, policies, estimators, baseline, precision_at, module, from, seed, json, .. } =
         arguments;
-    let (config, tables) = (config.load()?, tables.into());
-    let settings = Settings { policies, estimators, baseline, precision_at, items, module, config, tables, seed };
+    let (config, tables) = (arguments.config.load()?, arguments.tables.into());
+    let Arguments { report, segments, topic, .. } = arguments;
+    let report = report.map(|path| ReportSettings { path, segments, topic });
+    let settings =
+        Settings { policies, estimators, baseline, precision_at, items, module, from, report, config, tables, seed };
     let (reading, replaying) = (Bar::of_bytes("Reading"), Bar::of_steps("Replaying"));
-    let evaluation = evaluate(&log, &settings, &|stage, done, total| match stage {
+    let mut evaluation = evaluate(&log, &settings, &|stage, done, total| match stage {
         Stage::Reading => reading.set(done, total),
         Stage::Replaying => replaying.set(done, total),
     })?;
     evaluation.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
-    if json { print_json(&evaluation) } else { print_text(&evaluation) }
+    if json {
+        return print_json(&evaluation);
+    }
+    // A report measures precision unasked, and shows it itself.
+    evaluation.precision.retain(|result| settings.precision_at.contains(&result.at));
+    print_text(&evaluation)
+}
+
+/// Without an offset, UTC, as in tables.
+fn time(text: &str) -> Result<Time, &'static str> {
+    let in_utc = || Offset::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok().map(Time::from);
+    text.parse()
+        .ok()
+        .or_else(in_utc)
+        .ok_or("expected a time such as 2026-01-08, 2026-01-08T06:00 or 2026-01-08T06:00+01:00")
 }
 
 fn print_text(Evaluation { rows, clicks, logged, baseline, results, precision, .. }: &Evaluation) -> Result<()> {
@@ -80,7 +115,7 @@ fn print_text(Evaluation { rows, clicks, logged, baseline, results, precision, .
         return Ok(());
     }
     let share = |share: f64| format!("{:.1}%", 100.0 * share);
-    let row = |PrecisionResult { policy, at, precision, low, high, lift }: &PrecisionResult| {
+    let row = |PrecisionResult { policy, at, precision, low, high, lift, .. }: &PrecisionResult| {
         let range = format!("{} to {}", share(*low), share(*high));
         vec![
             policy.clone(),

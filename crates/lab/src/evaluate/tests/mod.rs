@@ -1,5 +1,8 @@
 //! Whole evaluations, against sums done by hand and against simulated sites whose click rates are known.
 
+mod parts;
+mod reports;
+
 use std::fmt::Write;
 
 use masthead_engine::rank::seeded;
@@ -275,4 +278,15 @@ fn precision_weights_clicks_by_their_pools_and_ignores_lower_slots() {
     };
     // A hit of weight 2 and a miss of weight 4. A random order hits half of the first and a quarter of the second.
     assert!((at_one.precision.unwrap() - 1.0 / 3.0).abs() < 1e-12 && at_one.lift.lift.unwrap().abs() < 1e-12);
+}
+
+#[test]
+fn rows_before_a_time_teach_and_are_not_scored() {
+    // After the first 5,000 rows the clicks are too few to learn from.
+    let log = log("item,click,propensity", 5_005, |row| format!("{},{},0.2", row % 5, row % 5 == 3));
+    let from = |row: usize| Settings { from: Some(Time::from_second((START + row) as i64)), ..of(&["emp"]) };
+    let evaluation = try_evaluate(&log, None, from(5_000)).unwrap();
+    assert_eq!((evaluation.rows, evaluation.clicks, evaluation.logged.ctr), (5, 1, Some(0.2)));
+    assert_eq!(evaluation.ctr("emp", Estimator::Ips), 1.0);
+    assert!(try_evaluate(&log, None, from(5_005)).unwrap_err().contains("leaves no row to score"));
 }

@@ -1,0 +1,159 @@
+//! The segments by which a report breaks its results down.
+
+use std::cmp::Reverse;
+use std::path::Path;
+
+use masthead_engine::catalog::{Edit, ItemsChange};
+use masthead_engine::config::{Fit, Recipe};
+use masthead_engine::keys::{BucketKey, ModelKey};
+use masthead_engine::learn::Warming;
+use masthead_engine::record::{Control, Spot};
+use masthead_engine::segmentation::Segmentation;
+use masthead_engine::{Config, Item, Lesson, Record, State};
+
+use super::log::{Log, Row};
+use super::replay::Replay;
+use super::{Error, Runs};
+use crate::segment;
+use crate::workshop::MOST_LESSONS;
+
+const DEFAULT_MODEL: &str = "kmeans";
+/// Past this many, the smallest are shown as one.
+const MOST_SHOWN: usize = 24;
+
+/// A name, and the segmentation that it stands for.
+pub struct Source(String, Making);
+
+enum Making {
+    Given(Box<Segmentation>),
+    ToFit(Fit),
+}
+
+impl Source {
+    /// A model of the config, or else a file.
+    pub fn named(name: &str, config: &Config) -> Result<Source, Error> {
+        let file = Path::new(name);
+        let given = match config.models.get(name) {
+            Some(Recipe::Fitted(fit, _)) => return Ok(Source(name.into(), Making::ToFit(fit.clone()))),
+            Some(Recipe::Rules(rules)) => Segmentation::by_rules(rules.clone()),
+            Some(Recipe::File(path)) => segment::load(path)?,
+            None if file.exists() => segment::load(file)?,
+            None => {
+                let models = Vec::from_iter(config.models.keys().map(String::as_str)).join(", ");
+                return Err(Error::Settings(format!(
+                    "--segments {name} is no file and no model; the models are {models}"
+                )));
+            }
+        };
+        Ok(Source(file.file_name().unwrap_or_default().to_string_lossy().into(), Making::Given(given.into())))
+    }
+}
+
+pub struct Segments {
+    /// The name of the model or the file.
+    pub source: String,
+    /// With their descriptions. The one with most rows comes first, and none is empty.
+    pub names: Vec<(String, String)>,
+    /// For each of the log's visits.
+    of_visits: Vec<u8>,
+}
+
+impl Segments {
+    /// Those that were asked for, or else of the first policy that has any, or else the default. A model that served
+    /// a policy is taken as it stood at the end.
+    pub fn choose(
+        asked: Option<Source>,
+        replay: &Replay<'_>,
+        runs: &Runs<'_>,
+        warnings: &mut Vec<String>,
+    ) -> Option<Segments> {
+        let Replay { log, config, .. } = *replay;
+        let served = runs.runs.iter().filter_map(|(policy, run)| {
+            let key = config.policies[*policy].learning()?.segments?;
+            let name = config.models.keys().find(|name| ModelKey::of(name) == key)?;
+            Some((name, &run.model.as_ref()?.segmentation))
+        });
+        let make = |Source(name, making): Source| match making {
+            Making::Given(segmentation) => Segments::new(name, &segmentation, log),
+            Making::ToFit(fit) => match served.clone().find(|(own, _)| **own == name) {
+                Some((_, segmentation)) => Segments::new(name, segmentation, log),
+                None => Segments::new(name, &fit_to_log(&fit, replay)?, log),
+            },
+        };
+        let Some(asked) = asked else {
+            let of_policy =
+                served.clone().find_map(|(name, segmentation)| Segments::new(name.clone(), segmentation, log));
+            return of_policy.or_else(|| make(Source::named(DEFAULT_MODEL, config).ok()?));
+        };
+        let doubt = format!("the report has no segments, since `{}` does not tell the log's visitors apart", asked.0);
+        let segments = make(asked);
+        warnings.extend(segments.is_none().then_some(doubt));
+        segments
+    }
+
+    /// `None` if all the scored rows are in one segment.
+    fn new(source: String, segmentation: &Segmentation, log: &Log) -> Option<Segments> {
+        let of_features: Vec<_> = log.visits.distinct_features().map(|each| segmentation.segment_of(each)).collect();
+        let of_visits: Vec<_> = log.visits.all().iter().map(|visit| of_features[visit.features as usize]).collect();
+        let mut sizes = vec![0_usize; segmentation.segments().len()];
+        log.scored().iter().for_each(|row| sizes[of_visits[row.visit as usize]] += 1);
+        let mut by_size: Vec<_> = (0..sizes.len()).filter(|segment| sizes[*segment] > 0).collect();
+        by_size.sort_by_key(|segment| Reverse(sizes[*segment]));
+
+        let mut places = vec![0; sizes.len()];
+        by_size.iter().enumerate().for_each(|(place, segment)| places[*segment] = place.min(MOST_SHOWN - 1) as u8);
+        let segments = by_size.iter().take(MOST_SHOWN).map(|segment| &segmentation.segments()[*segment]);
+        let mut names: Vec<_> = segments.map(|segment| (segment.name.clone(), segment.description.clone())).collect();
+        if by_size.len() > MOST_SHOWN {
+            names[MOST_SHOWN - 1] =
+                ("the rest".into(), format!("the {} smallest segments", by_size.len() + 1 - MOST_SHOWN));
+        }
+        let of_visits = of_visits.into_iter().map(|segment| places[segment]).collect();
+        (names.len() > 1).then_some(Segments { source, names, of_visits })
+    }
+
+    /// An index into `names`, for a scored row.
+    pub fn of(&self, row: &Row) -> usize {
+        self.of_visits[row.visit as usize].into()
+    }
+}
+
+/// On visits from all over the log or, if some rows are set aside from scoring, from those.
+fn fit_to_log(fit: &Fit, &Replay { log, pools, seed, .. }: &Replay<'_>) -> Option<Segmentation> {
+    let rows = if log.unscored > 0 { &log.rows[..log.unscored] } else { &log.rows };
+    let visits = rows.iter().map(|row| row.visit as usize + 1).max()?;
+    let (step, modules) = (visits.div_ceil(MOST_LESSONS), log.module_keys());
+    let mut lessons = Vec::<Lesson>::new();
+    for row in rows.iter().filter(|row| (row.visit as usize).is_multiple_of(step)) {
+        let (visit, listing, index) = (log.visits.of(row), log.listing(row), row.visit as usize / step);
+        // Visits are numbered in the order of their first rows.
+        if index == lessons.len() {
+            lessons.push(Lesson {
+                time: row.time,
+                module: modules[listing.module as usize],
+                bucket: BucketKey::of(&log.buckets.values[usize::from(row.bucket)]),
+                user: visit.user,
+                features: log.visits.features(visit).clone(),
+                past_clicks: visit.past_clicks,
+                conduct: visit.conduct(),
+                showings: Default::default(),
+            });
+        }
+        lessons[index].showings.push((Spot { slot: row.slot, item: listing.key }, row.click));
+    }
+    match fit {
+        Fit::Values { feature, most } => segment::by_values(&lessons, feature, *most),
+        Fit::Segments(segmenting) => {
+            let mut state = State::default();
+            for (module, number) in log.modules.values.iter().zip(0..) {
+                let own = log.listings.values.iter().zip(&pools.items).filter(|(listing, _)| listing.module == number);
+                let edit = Edit::Put(own.map(|(_, item)| Item { starts: None, ends: None, ..item.clone() }).collect());
+                state.apply(&Record::Control(
+                    rows[0].time,
+                    Control::Items(ItemsChange { module: module.clone(), edit }),
+                ));
+            }
+            segment::by_traffic(&lessons, segmenting, &Warming::new(&state, ModelKey::of(DEFAULT_MODEL)), seed)
+        }
+    }
+}
