@@ -102,7 +102,12 @@ impl ModuleLearner {
         let by_segment = !self.tracking.is_known_broken();
         for &(spot, count) in spots {
             let count = count as f64;
-            self.tracking.observe_exposure(spot.item, at.visited, count * self.interpreter.slot_weight(spot.slot));
+            self.tracking.observe_exposure(
+                spot.item,
+                self.item_totals[&spot.item],
+                at.visited,
+                count * self.interpreter.slot_weight(spot.slot),
+            );
             self.interpreter.observe_showings(at.showing(spot), count, random);
             for model in self.models.iter_mut().filter(|model| model.subject.learns_from(at.bucket, random)) {
                 model.show(at, spot, count, &self.interpreter, by_segment);

@@ -8,24 +8,25 @@ use masthead_models::exposure::Delay;
 use serde::{Deserialize, Serialize};
 
 use crate::keys::ItemKey;
+use crate::report::Showings;
 
 /// Tracking is broken once this many clicks were due and none came.
 const MISSING_CLICKS: f64 = 30.0;
-/// They must be due to this many items, where the module shows as many: one story going cold is no fault.
-const WITNESSES: usize = 5;
+/// One story going cold is no fault. So half of them must be due with no item counting for more than this many, unless
+/// the module shows too few items for that.
+const MOST_AN_ITEM: f64 = 6.0;
 /// And the silence must have lasted this many seconds, and twice as long as nearly every click takes.
 const SHORTEST_SILENCE: i64 = 120;
 /// Before the first click, the lowest click rate that a working module is taken to have.
 const FIRST_RATE: Tally = Tally { clicks: 1.0, exposure: 500.0 };
-/// The usual rate is the lower of two, which follow about this many of the latest clicks. The short one keeps a module
-/// whose best story has gone cold from looking broken.
-const MEMORIES: [f64; 2] = [200.0, 10.0];
+/// The rate follows about this many of the latest clicks.
+const MEMORY: f64 = 200.0;
 const GAPS_KEPT: usize = 1_000;
 
 /// Times are in seconds.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Tracking {
-    rates: [Tally; 2],
+    rate: Tally,
     last_click: i64,
     /// Exposure since then, which joins the rate with the next click.
     exposure: f64,
@@ -38,26 +39,31 @@ pub(super) struct Tracking {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Silence {
     visits: Range<i64>,
-    exposure: BTreeMap<ItemKey, f64>,
-    /// Stands in for `exposure` once the verdict is in, so that a long silence takes no more memory.
+    /// For each item, its click rate before the silence and the clicks that it has been due since.
+    due: BTreeMap<ItemKey, (f64, f64)>,
+    /// Stands in for `due` once the verdict is in, so that a long silence takes no more memory.
     broken: bool,
 }
 
 impl Default for Tracking {
     fn default() -> Tracking {
-        Tracking { rates: [FIRST_RATE; 2], last_click: i64::MIN, exposure: 0.0, silence: None, gaps: Vec::new() }
+        Tracking { rate: FIRST_RATE, last_click: i64::MIN, exposure: 0.0, silence: None, gaps: Vec::new() }
     }
 }
 
 impl Tracking {
-    pub fn observe_exposure(&mut self, item: ItemKey, visited: i64, exposure: f64) {
+    /// `so_far` is the item's own record. One that has never done as well as the module is not expected to now.
+    pub fn observe_exposure(&mut self, item: ItemKey, so_far: Showings, visited: i64, exposure: f64) {
         self.exposure += exposure;
         if visited > self.last_click {
-            let new = || Silence { visits: visited..visited, exposure: BTreeMap::new(), broken: false };
+            let new = || Silence { visits: visited..visited, due: BTreeMap::new(), broken: false };
             let silence = self.silence.get_or_insert_with(new);
             silence.visits.end = silence.visits.end.max(visited + 1);
             if !silence.broken {
-                *silence.exposure.entry(item).or_default() += exposure;
+                let usual = self.rate.clicks / self.rate.exposure;
+                let own = (so_far.clicks + 1) as f64 / (so_far.showings as f64 + usual.recip());
+                let (rate, due) = silence.due.entry(item).or_insert((own.min(usual), 0.0));
+                *due += *rate * exposure;
             }
         }
     }
@@ -66,9 +72,7 @@ impl Tracking {
     pub fn observe_clicks(&mut self, visited: i64, arrived: i64, clicks: f64, delay: &Delay) -> Option<Range<i64>> {
         let broken = self.broken_since(delay).map(|since| since..visited);
         if broken.is_none() {
-            for (rate, memory) in self.rates.iter_mut().zip(MEMORIES) {
-                *rate = (*rate + Tally { clicks, exposure: self.exposure }) * (-clicks / memory).exp();
-            }
+            self.rate = (self.rate + Tally { clicks, exposure: self.exposure }) * (-clicks / MEMORY).exp();
         }
         (self.last_click, self.exposure, self.silence) = (arrived, 0.0, None);
         broken.filter(|gap| gap.end - gap.start >= SHORTEST_SILENCE)
@@ -84,9 +88,9 @@ impl Tracking {
         let lasted = silence.visits.end - silence.visits.start;
         let long = || lasted >= SHORTEST_SILENCE && lasted >= 2 * delay.seconds_for(0.95);
         let unlikely = || {
-            let most_an_item = MISSING_CLICKS / silence.exposure.len().min(WITNESSES) as f64;
-            let rate = self.rates.iter().map(|rate| rate.clicks / rate.exposure).fold(f64::MAX, f64::min);
-            silence.exposure.values().map(|exposure| (rate * exposure).min(most_an_item)).sum::<f64>() >= MISSING_CLICKS
+            let due = |most: f64| silence.due.values().map(|(_, due)| due.min(most)).sum::<f64>();
+            let spread_out = (MISSING_CLICKS / 2.0).min(MOST_AN_ITEM * silence.due.len() as f64);
+            due(f64::MAX) >= MISSING_CLICKS && due(MOST_AN_ITEM) >= spread_out
         };
         (silence.broken || long() && unlikely()).then_some(silence.visits.start)
     }
@@ -105,7 +109,7 @@ impl Tracking {
         let broken = self.broken_since(delay).is_some();
         if let Some(silence) = self.silence.as_mut().filter(|_| broken) {
             silence.broken = true;
-            silence.exposure.clear();
+            silence.due.clear();
         }
     }
 

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use masthead_models::bandits::{Orderings, Slots};
+use masthead_models::bandits::{Orderings, Outlook, Slots};
 use rand::Rng;
 use smallvec::SmallVec;
 
@@ -102,7 +102,11 @@ impl Board {
                     .collect();
                 let draws = self.draws.min(ITEM_DRAWS_A_PLAN / beliefs.len().max(1));
                 let draws = (draws / plans.len()).max(FEWEST_DRAWS_A_SEGMENT).min(draws);
-                learning.exploration.plan(&beliefs, draws, &mut seeded(self.seed, [bucket as u64, at as u64]))
+                let outlook = Outlook { batch: 1.0, remaining: &vec![1.0; beliefs.len()], slot_weights: &[1.0] };
+                learning
+                    .exploration
+                    .plan(&beliefs, &outlook, draws, &mut seeded(self.seed, [bucket as u64, at as u64]))
+                    .orderings()
             }
         })
     }

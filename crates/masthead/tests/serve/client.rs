@@ -56,6 +56,8 @@ impl Client {
         if let Some(key) = &self.key {
             request = request.header("Authorization", format!("Bearer {key}"));
         }
+        // A server hangs up after a body that it has no use for, which the next request could run into.
+        let body = if method == "GET" { "" } else { body };
         let (head, mut body) = self.agent.run(request.body(body)?)?.into_parts();
         let (text, content_type) = (body.read_to_string()?, body.mime_type().unwrap_or_default());
         let body = if content_type.ends_with("json") { serde_json::from_str(&text).unwrap() } else { text.into() };

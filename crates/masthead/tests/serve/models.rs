@@ -60,7 +60,7 @@ fn a_new_file_is_warmed_and_swapped_in_while_a_missing_or_damaged_one_is_not() {
         "policy = 'mine'\nbuckets.random.share = 0.5\nmodels.own.file = 'own.model'\n\
          policies.mine = { preset = 'emp', segments = 'own' }",
     );
-    let refusal = failure(site.serve_command(""));
+    let refusal = failure(site.serve_command("--clock manual"));
     assert!(refusal.contains("cannot load model `own`") && refusal.contains("own.model"), "{refusal}");
 
     fs::write(site.path("users.csv"), "id,habits\na,chess\nb,sport\n").unwrap();

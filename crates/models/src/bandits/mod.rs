@@ -1,8 +1,9 @@
 //! Exploration: from beliefs about items to a distribution over the orders in which to show them.
 //!
-//! Every scheme yields [`Orderings`], a finite mixture, so the propensities of what is served are exact.
+//! Every scheme yields [`Scores`], a finite mixture, so the propensities of what is served are exact.
 
 mod orderings;
+mod scores;
 
 use rand::{Rng, RngExt};
 use rand_distr::Distribution;
@@ -10,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Gamma;
 pub use orderings::{Above, Orderings, Slots};
+pub use scores::Scores;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Exploration {
@@ -23,9 +25,20 @@ pub enum Exploration {
     Thompson { spread: f64, optimism: f64 },
 }
 
+/// The traffic to come, in visits.
+#[derive(Clone, Copy, Debug)]
+pub struct Outlook<'a> {
+    /// Those that this plan will serve before their clicks can change it.
+    pub batch: f64,
+    /// For each item, those after the batch for which it will still be live and fresh.
+    pub remaining: &'a [f64],
+    /// The module's, from the top slot down. There is at least one.
+    pub slot_weights: &'a [f64],
+}
+
 impl Exploration {
-    /// Orders the items that `beliefs` describe. A scheme that samples draws `draws` orders.
-    pub fn plan(self, beliefs: &[Gamma], draws: usize, rng: &mut impl Rng) -> Orderings {
+    /// Scores the items that `beliefs` describe. A scheme that needs several draws makes `draws`.
+    pub fn plan(self, beliefs: &[Gamma], _outlook: &Outlook<'_>, draws: usize, rng: &mut impl Rng) -> Scores {
         match self {
             Exploration::Greedy => by_index(beliefs, 0.0, rng),
             Exploration::EpsilonGreedy { epsilon } => by_index(beliefs, 0.0, rng).with_uniform_share(epsilon),
@@ -38,16 +51,16 @@ impl Exploration {
                     .map(|law| law.expect("a belief includes a proper prior"))
                     .collect();
                 let bonuses: Vec<_> = beliefs.iter().map(|belief| optimism * belief.standard_deviation()).collect();
-                Orderings::by_scores(beliefs.len(), draws, |item| (laws[item].sample(rng) + bonuses[item], 0))
+                Scores::new(beliefs.len(), draws, |_, item| laws[item].sample(rng) + bonuses[item])
             }
         }
     }
 }
 
 /// New items tie at the prior. Breaking ties at random gives each its turn, from one epoch to the next.
-fn by_index(beliefs: &[Gamma], optimism: f64, rng: &mut impl Rng) -> Orderings {
-    Orderings::by_scores(beliefs.len(), 1, |item| {
-        (beliefs[item].mean() + optimism * beliefs[item].standard_deviation(), rng.random())
+fn by_index(beliefs: &[Gamma], optimism: f64, rng: &mut impl Rng) -> Scores {
+    Scores::new(beliefs.len(), 1, |_, item| {
+        (beliefs[item].mean() + optimism * beliefs[item].standard_deviation()) * rng.random_range(1.0..1.0001)
     })
 }
 
@@ -63,7 +76,11 @@ mod tests {
 
     fn share_of_first(exploration: Exploration, beliefs: &[Gamma]) -> f64 {
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(1);
-        (0..2_000).map(|_| exploration.plan(beliefs, 64, &mut rng).slots(1).chance(0, 0)).sum::<f64>() / 2_000.0
+        let outlook = Outlook { batch: 1.0, remaining: &vec![1.0; beliefs.len()], slot_weights: &[1.0] };
+        (0..2_000)
+            .map(|_| exploration.plan(beliefs, &outlook, 64, &mut rng).orderings().slots(1).chance(0, 0))
+            .sum::<f64>()
+            / 2_000.0
     }
 
     #[test]

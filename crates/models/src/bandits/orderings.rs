@@ -28,25 +28,8 @@ impl Orderings {
         Orderings { items, orders: (0..items as u16).collect(), uniform_share: 0.0 }
     }
 
-    /// Draws orders by descending score. `score` gives a non-negative score and a number that breaks ties.
-    pub(super) fn by_scores(items: usize, draws: usize, mut score: impl FnMut(usize) -> (f64, u16)) -> Orderings {
-        assert!((1..=Self::MOST_DRAWS).contains(&draws) && items <= usize::from(u16::MAX));
-        let mut orders = Vec::with_capacity(items * draws);
-        let mut keys = Vec::with_capacity(items);
-        for _ in 0..draws {
-            // The bits of non-negative floats sort as the floats do, and plain words sort fastest.
-            keys.extend((0..items).map(|item| {
-                let (score, tie) = score(item);
-                u64::from(!(score as f32).to_bits()) << 32 | u64::from(tie) << 16 | item as u64
-            }));
-            keys.sort_unstable();
-            orders.extend(keys.drain(..).map(|key| key as u16));
-        }
-        Orderings { items, orders, uniform_share: 0.0 }
-    }
-
-    pub(super) fn with_uniform_share(self, uniform_share: f64) -> Orderings {
-        Orderings { uniform_share, ..self }
+    pub(super) fn new(items: usize, orders: Vec<u16>, uniform_share: f64) -> Orderings {
+        Orderings { items, orders, uniform_share }
     }
 
     /// The distribution over the first `count` slots.
@@ -111,6 +94,17 @@ impl<'a> Slots<'a> {
             choices: order.len(),
             uniform_share: 0.0,
         }
+    }
+
+    /// `orders` holds only the first `count` items of each order, out of `choices`.
+    pub(super) fn of_tops(
+        orders: Vec<u16>,
+        count: usize,
+        eligible: Option<&'a [u16]>,
+        choices: usize,
+        uniform_share: f64,
+    ) -> Slots<'a> {
+        Slots { orders: Cow::Owned(orders), stride: count.max(1), count, eligible, choices, uniform_share }
     }
 
     /// How many slots a slate fills.
@@ -179,7 +173,7 @@ mod tests {
     #[test]
     fn both_propensities_match_the_frequencies_of_sampled_slates() {
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(1);
-        let mixture = Orderings::by_scores(5, 6, |_| (rng.random(), 0)).with_uniform_share(0.3);
+        let mixture = crate::bandits::Scores::new(5, 6, |_, _| rng.random()).with_uniform_share(0.3).orderings();
         let (uniform, eligible) = (Orderings::uniform(5), [4, 0, 3, 1]);
         for slots in [mixture.slots(3), mixture.slots_among(3, &eligible), uniform.slots_among(9, &eligible)] {
             let mut frequencies = HashMap::<Vec<u16>, f64>::new();
@@ -202,7 +196,7 @@ mod tests {
 
     #[test]
     fn the_longest_slate_of_the_largest_pool_has_positive_propensities() {
-        let mixture = Orderings::in_order(10_000).with_uniform_share(0.5);
+        let mixture = Orderings::new(10_000, (0..10_000).collect(), 0.5);
         let slots = mixture.slots(100);
         let mut above = slots.nothing_above();
         let last = (0..100).map(|slot| slots.chance_given(9_999 - slot, &mut above)).last();
