@@ -2,6 +2,8 @@
 //!
 //! Every scheme yields [`Scores`], a finite mixture, so the propensities of what is served are exact.
 
+mod gittins;
+mod normal;
 mod orderings;
 mod scores;
 
@@ -10,6 +12,7 @@ use rand_distr::Distribution;
 use serde::{Deserialize, Serialize};
 
 use crate::Gamma;
+pub use gittins::{discounted_index, index};
 pub use orderings::{Above, Orderings, Slots};
 pub use scores::Scores;
 
