@@ -159,6 +159,7 @@ macro_rules! families {
 // The order is part of the stored format: add at the end.
 families! {
     Popularity(super::popularity::Popularity),
+    Regression(super::regression::Regression),
 }
 
 #[cold]

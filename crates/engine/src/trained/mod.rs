@@ -5,7 +5,9 @@
 //! version of the model file.
 
 mod family;
+mod item_words;
 pub mod popularity;
+pub mod regression;
 mod roster;
 
 pub use masthead_models::link::{Evidence, Link, Score};
@@ -13,6 +15,7 @@ pub use masthead_models::segments::Entry;
 use serde::{Deserialize, Serialize};
 
 pub use self::family::{Family, Fit, ItemBelief, Sketch, Subject, UserBelief};
+pub use self::item_words::ItemWords;
 pub use self::roster::{Roster, user_key};
 use crate::keys::{ItemKey, UserKey};
 use crate::segmentation::Encoder;
@@ -54,7 +57,8 @@ impl Trained {
     /// What training learnt of this user, or else what their features suggest.
     pub fn user(&self, key: Option<UserKey>, features: &Features, module: &str) -> UserBelief {
         let (known, row) = (key.and_then(|key| self.users.index(key)), self.encoders.user.encode(features));
-        self.fit.user(Subject { known, row: &row, module: self.module(module) })
+        let hashed = regression::hashed_row(&self.fit, features);
+        self.fit.user(Subject { known, row: hashed.as_deref().unwrap_or(&row), module: self.module(module) })
     }
 
     /// What training learnt of this item, or else what its features and words suggest.

@@ -7,6 +7,15 @@ use std::str::FromStr;
 pub enum Kind {
     Constant,
     Popularity,
+    Logistic,
+    Gbdt,
+    ReducedRank,
+    NoInit,
+    Offline,
+    Pcr,
+    PcrB,
+    LinUcb,
+    LinUcbHybrid,
 }
 
 /// What sets a kind apart, besides its fit.
@@ -22,6 +31,15 @@ struct Traits {
 const KINDS: &[Traits] = &[
     Traits { kind: Kind::Constant, name: "constant", serves_live: false, knows_users: false },
     Traits { kind: Kind::Popularity, name: "popularity", serves_live: false, knows_users: false },
+    Traits { kind: Kind::Logistic, name: "logistic", serves_live: true, knows_users: false },
+    Traits { kind: Kind::Gbdt, name: "gbdt", serves_live: true, knows_users: false },
+    Traits { kind: Kind::ReducedRank, name: "reduced-rank", serves_live: true, knows_users: false },
+    Traits { kind: Kind::NoInit, name: "no-init", serves_live: true, knows_users: false },
+    Traits { kind: Kind::Offline, name: "offline", serves_live: true, knows_users: false },
+    Traits { kind: Kind::Pcr, name: "pcr", serves_live: true, knows_users: false },
+    Traits { kind: Kind::PcrB, name: "pcr-b", serves_live: true, knows_users: false },
+    Traits { kind: Kind::LinUcb, name: "linucb", serves_live: true, knows_users: false },
+    Traits { kind: Kind::LinUcbHybrid, name: "linucb-hybrid", serves_live: true, knows_users: false },
 ];
 
 impl Kind {

@@ -8,6 +8,7 @@ mod kind;
 pub mod metrics;
 mod popularity;
 mod predict;
+mod regression;
 mod rows;
 mod side_tables;
 mod slots;
@@ -72,6 +73,15 @@ pub fn train(data: &Dataset, settings: &Settings, progress: Progress<'_>) -> Res
     let fit: Fit = match settings.kind {
         Kind::Constant => popularity::constant(data).into(),
         Kind::Popularity => popularity::popularity(data).into(),
+        Kind::Logistic
+        | Kind::Gbdt
+        | Kind::ReducedRank
+        | Kind::NoInit
+        | Kind::Offline
+        | Kind::Pcr
+        | Kind::PcrB
+        | Kind::LinUcb
+        | Kind::LinUcbHybrid => regression::fit(data, settings, progress)?.into(),
     };
     progress(1, 1);
     Ok(data.model(settings.kind, fit))

@@ -1,6 +1,12 @@
-//! Solves symmetric positive definite systems.
+//! Systems and eigenvectors of symmetric positive definite matrices.
+
+use rand::{RngExt, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
+use rayon::prelude::*;
 
 use crate::segments::sparse::{add_scaled, inner};
+
+const EIGEN_ROUNDS: usize = 50;
 
 /// The lower triangle L of a matrix L Lᵀ.
 #[derive(Clone, Debug)]
@@ -37,20 +43,19 @@ impl Cholesky {
     }
 }
 
-/// Solves `times(x) = right` by conjugate gradients from `point`. `diagonal` is roughly the matrix's, above zero.
+/// Solves `times(x) = right` by conjugate gradients from `point`. `scaled` solves a system that is roughly the same.
 pub(crate) fn conjugate_gradients(
     mut point: Vec<f64>,
     right: &[f64],
-    diagonal: &[f64],
     most_steps: usize,
+    scaled: impl Fn(&[f64]) -> Vec<f64>,
     times: impl Fn(&[f64]) -> Vec<f64>,
 ) -> Vec<f64> {
-    let scaled = |vector: &[f64]| vector.iter().zip(diagonal).map(|(each, scale)| each / scale).collect::<Vec<_>>();
     let mut residual = right.to_vec();
     add_scaled(&mut residual, -1.0, &times(&point));
     let mut direction = scaled(&residual);
     let mut size = inner(&residual, &direction);
-    let small = 1e-14 * inner(right, &scaled(right));
+    let small = 1e-12 * size;
     for _ in 0..most_steps {
         if size <= small {
             break;
@@ -65,4 +70,34 @@ pub(crate) fn conjugate_gradients(
         (direction, size) = (next, next_size);
     }
     point
+}
+
+pub(crate) fn divided(vector: &[f64], diagonal: &[f64]) -> Vec<f64> {
+    vector.iter().zip(diagonal).map(|(each, scale)| each / scale).collect()
+}
+
+/// The `count` leading eigenvalues and unit eigenvectors of a covariance matrix, by orthogonal iteration. Past the
+/// matrix's rank, both are zero.
+pub(crate) fn principal_components(
+    size: usize,
+    count: usize,
+    times: impl Fn(&[f64]) -> Vec<f64> + Sync,
+) -> Vec<(f64, Vec<f64>)> {
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(0);
+    let mut start = || (0..size).map(|_| random.random_range(-1.0..1.0)).collect::<Vec<f64>>();
+    let mut components: Vec<_> = (0..count).map(|_| (0.0, start())).collect();
+    for _ in 0..EIGEN_ROUNDS {
+        components.par_iter_mut().for_each(|(_, vector)| *vector = times(vector));
+        for at in 0..count {
+            let (earlier, [(value, vector), ..]) = components.split_at_mut(at) else { continue };
+            earlier.iter().for_each(|(_, other)| {
+                let shared = inner(vector, other);
+                add_scaled(vector, -shared, other);
+            });
+            let least = 1e-9 * earlier.first().map_or(0.0, |first| first.0);
+            *value = Some(inner(vector, vector).sqrt()).filter(|length| *length > least).unwrap_or(0.0);
+            vector.iter_mut().for_each(|each| *each = if *value > 0.0 { *each / *value } else { 0.0 });
+        }
+    }
+    components
 }

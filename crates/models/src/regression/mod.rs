@@ -1,15 +1,29 @@
 //! Linear models over the rows of a [`Sparse`](crate::segments::Sparse) matrix.
 //!
 //! [`Ridge`] and [`Lasso`] are prepared once for a matrix and its row weights, and then fit any number of targets.
+//!
+//! The rest is for regression on users and items together. A [`Bilinear`] model scores an item from its features, and
+//! a [`Correction`] learns online how each item departs from that, in all the user's terms or along a [`Basis`].
 
+mod basis;
+pub mod bilinear;
+mod cells;
+mod correction;
 mod dense;
+mod effects;
 pub mod lasso;
+mod reduced_rank;
 pub mod ridge;
 #[cfg(test)]
 mod tests;
 
 use serde::{Deserialize, Serialize};
 
+pub use basis::Basis;
+pub use bilinear::Bilinear;
+pub use cells::{Cell, Table};
+pub use correction::{Corrected, Correction, Noise};
+pub use effects::Effects;
 pub use lasso::Lasso;
 pub use ridge::Ridge;
 

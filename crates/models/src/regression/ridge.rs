@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use super::Linear;
-use super::dense::{Cholesky, conjugate_gradients};
+use super::dense::{Cholesky, conjugate_gradients, divided};
 use crate::folds::{Fitted, Folds, weighted_mean};
 use crate::segments::Sparse;
 use crate::segments::sparse::{add_row, add_scaled, dot, inner};
@@ -55,15 +55,19 @@ impl<'a> Ridge<'a> {
         let right = covariances(self.rows, &self.weights, |row| targets[row] - mean);
         let coefficients = match &self.solver {
             Solver::Factored(gram) => gram.solve(right),
-            Solver::Iterative { diagonal } => {
-                conjugate_gradients(vec![0.0; right.len()], &right, diagonal, MOST_STEPS, |point| {
+            Solver::Iterative { diagonal } => conjugate_gradients(
+                vec![0.0; right.len()],
+                &right,
+                MOST_STEPS,
+                |left| divided(left, diagonal),
+                |point| {
                     let centre = inner(point, &self.means);
                     let mut image =
                         covariances(self.rows, &self.weights, |row| dot(self.rows.row(row), point) - centre);
                     add_scaled(&mut image, self.penalty, point);
                     image
-                })
-            }
+                },
+            ),
         };
         Linear { intercept: mean - inner(&coefficients, &self.means), coefficients }
     }

@@ -8,6 +8,7 @@ mod binned;
 mod forest;
 mod gbdt;
 mod grow;
+mod paired;
 #[cfg(test)]
 mod tests;
 
@@ -17,6 +18,7 @@ pub use bart::{Bart, Chains};
 pub use binned::Binned;
 pub use forest::Forest;
 pub use gbdt::Gbdt;
+pub use paired::{Paired, Reach};
 
 use crate::segments::Entry;
 

@@ -115,3 +115,20 @@ fn constant_targets_and_bare_rows_give_the_mean() {
         assert_eq!(fit(&Binned::new(&Sparse::new(0, vec![0], vec![])), &[], &[]).model.predict(&[]), 0.0, "{name}");
     }
 }
+
+#[test]
+fn masks_find_the_leaves_that_walking_does() {
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(5);
+    let rows = rows(1_000, &mut random);
+    let settings = Gbdt { depth: Paired::DEPTH, most_trees: 20, least_weight: 1.0, ..Gbdt::default() };
+    let model =
+        settings.fit_holding(&Binned::new(&rows), &noisy(&rows, &mut random), &[1.0; 1_000], &[false; 1_000], 0);
+    let paired = Paired::new(&model, 1, 2);
+    for row in rows.rows() {
+        let part = |from, to| -> Vec<Entry> {
+            row.iter().filter(|entry| (from..to).contains(&entry.0)).map(|&(at, value)| (at - from, value)).collect()
+        };
+        let score = paired.score(&paired.user(&part(0, 1)), &paired.item(&part(1, 3)), &part(3, 5));
+        assert!((score - model.predict(row)).abs() < 1e-5);
+    }
+}

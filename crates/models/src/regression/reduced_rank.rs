@@ -1,0 +1,204 @@
+//! Reduced-rank regression (Agarwal, Chen and Elango, 2010): finds `B` by EM in
+//!
+//! ```text
+//! score = offset + bias of the item + (w − mean w)·B θ,    θ ~ N(0, I) for each item
+//! ```
+//!
+//! The E-step is a Newton step toward each item's posterior mode, with Laplace's covariance. The M-step is a few steps
+//! of conjugate gradients. Each column of `B` has a prior variance of its own, so those that are not needed fade.
+
+use rayon::prelude::*;
+
+use super::bilinear::{Fitter, Group};
+use super::cells::{Cell, Table};
+use super::dense::{Cholesky, conjugate_gradients, divided, principal_components};
+use super::ridge::{column_means, spreads};
+use super::{Basis, Bilinear};
+use crate::Loss;
+use crate::segments::sparse::{add_scaled, inner};
+
+const STEPS: usize = 4;
+/// Items are summed in this many runs, whatever the number of threads.
+const RUNS: usize = 16;
+/// No Newton step moves a coordinate further than this under logistic loss, whose curvature changes fast.
+const LONGEST_STEP: f64 = 1.0;
+
+/// An item's bias and θ, and the quadratic that stands in for the loss of its cells.
+struct Posterior {
+    offsets: Vec<f32>,
+    mean: Vec<f64>,
+    /// `E[(bias, θ) (bias, θ)']`
+    moments: Vec<f64>,
+    /// For each cell, its curvature, and that times its working response.
+    working: Vec<(f32, f32)>,
+}
+
+impl Basis {
+    /// Starts from the slopes that `fitter` found on `table`, and keeps its shared coefficients as the offset.
+    pub fn reduced_rank(table: &Table<'_>, fitter: &Fitter, rank: usize, sweeps: usize) -> Basis {
+        let shares = table.user_shares();
+        let means = column_means(table.users, &shares);
+        let mut basis = Basis::of_slopes(table, fitter, rank);
+        let slope_variance = fitter.variances[Group::OwnSlope as usize];
+        basis.loadings.iter_mut().chain(&mut basis.centre).for_each(|each| *each *= slope_variance.sqrt());
+        let em = Em { table, fitter, rank, variances: spreads(table.users, &shares, &means), means };
+        let (offset, mut precisions) = (fitter.model(), vec![rank as f64 / slope_variance; rank]);
+        let start = |(item, own): (usize, &[f64])| em.start(&offset, item, own[0] + inner(&own[1..], &em.means));
+        let mut items: Vec<_> = fitter.effects().enumerate().map(start).collect();
+        for _ in 0..sweeps {
+            let users = em.projections(&basis);
+            items.par_iter_mut().zip(&table.cells).for_each(|(item, cells)| em.expect(item, cells, &users));
+            basis = em.maximise(basis, &items, &mut precisions);
+        }
+        em.ordered(&basis, &shares)
+    }
+}
+
+struct Em<'a> {
+    table: &'a Table<'a>,
+    fitter: &'a Fitter,
+    rank: usize,
+    /// Of the user columns.
+    means: Vec<f64>,
+    variances: Vec<f64>,
+}
+
+impl Em<'_> {
+    fn start(&self, offset: &Bilinear, item: usize, bias: f64) -> Posterior {
+        let (table, shared) = (self.table, offset.item(self.table.items.row(item)));
+        let of =
+            |cell: &Cell| offset.score(table.users.row(cell.user as usize), &shared, table.observation(cell)) as f32;
+        let mean = std::iter::once(bias).chain(std::iter::repeat_n(0.0, self.rank)).collect();
+        Posterior {
+            offsets: table.cells[item].iter().map(of).collect(),
+            mean,
+            moments: Vec::new(),
+            working: Vec::new(),
+        }
+    }
+
+    /// For each user, 1 and then their projection.
+    fn projections(&self, basis: &Basis) -> Vec<f64> {
+        let mut all = vec![0.0; self.table.users.height() * (self.rank + 1)];
+        all.par_chunks_exact_mut(self.rank + 1).zip(self.table.users.par_rows()).for_each(|(own, row)| {
+            own[0] = 1.0;
+            basis.project_into(row, &mut own[1..]);
+        });
+        all
+    }
+
+    fn expect(&self, item: &mut Posterior, cells: &[Cell], users: &[f64]) {
+        let (size, loss, noise) = (self.rank + 1, self.fitter.loss(), self.fitter.noise);
+        let (mut precision, mut right) = (vec![0.0; size * size], vec![0.0; size]);
+        precision.iter_mut().step_by(size + 1).for_each(|each| *each = 1.0);
+        precision[0] = self.fitter.variances[Group::OwnBias as usize].recip();
+        item.working.clear();
+        for (cell, &offset) in cells.iter().zip(&item.offsets) {
+            let user = &users[cell.user as usize * size..][..size];
+            let (own, weight) = (inner(user, &item.mean), f64::from(cell.weight) / noise);
+            let mean = loss.mean(f64::from(offset) + own);
+            let curvature = weight * loss.curvature(mean);
+            let pull = curvature * own + weight * (f64::from(cell.target) - mean);
+            item.working.push((curvature as f32, pull as f32));
+            add_scaled(&mut right, pull, user);
+            precision.chunks_exact_mut(size).zip(user).for_each(|(row, each)| add_scaled(row, curvature * each, user));
+        }
+        let precision = Cholesky::new(size, precision);
+        let mut step = precision.solve(right);
+        add_scaled(&mut step, -1.0, &item.mean);
+        let longest = step.iter().fold(LONGEST_STEP, |longest, each| longest.max(each.abs()));
+        add_scaled(&mut item.mean, if loss == Loss::Logistic { LONGEST_STEP / longest } else { 1.0 }, &step);
+        let moments = |at: usize| {
+            let mut row = precision.solve((0..size).map(|other| f64::from(other == at)).collect());
+            add_scaled(&mut row, item.mean[at], &item.mean);
+            row
+        };
+        item.moments = (0..size).flat_map(moments).collect();
+    }
+
+    fn maximise(&self, basis: Basis, items: &[Posterior], precisions: &mut [f64]) -> Basis {
+        let (rank, size) = (self.rank, self.rank + 1);
+        let right = self.gather(items, |item, (curvature, pull), _, sum| {
+            add_scaled(sum, pull, &item.mean[1..]);
+            add_scaled(sum, -curvature, &item.moments[1..]);
+        });
+        let mut information = vec![0.0; rank];
+        for item in items {
+            let curvature: f64 = item.working.iter().map(|working| f64::from(working.0)).sum();
+            (0..rank).for_each(|at| information[at] += curvature * item.moments[(at + 1) * (size + 1)]);
+        }
+        let of_column = |variance| information.iter().zip(&*precisions).map(move |(own, prior)| variance * own + prior);
+        let diagonal: Vec<f64> = self.variances.iter().flat_map(of_column).collect();
+        let loadings = conjugate_gradients(
+            basis.loadings,
+            &right,
+            STEPS,
+            |left| divided(left, &diagonal),
+            |point| {
+                let users = self.projections(&Basis::centred(point.to_vec(), rank, &self.means));
+                let mut image = self.gather(items, |item, (curvature, _), user, sum| {
+                    for (row, each) in item.moments.chunks_exact(size).zip(&users[user * size..]).skip(1) {
+                        add_scaled(sum, curvature * each, &row[1..]);
+                    }
+                });
+                image
+                    .iter_mut()
+                    .zip(point)
+                    .zip(precisions.iter().cycle())
+                    .for_each(|((sum, each), prior)| *sum += each * prior);
+                image
+            },
+        );
+        for (at, precision) in precisions.iter_mut().enumerate() {
+            let squares =
+                loadings.iter().zip(&diagonal).skip(at).step_by(rank).map(|(each, own)| each * each + own.recip());
+            *precision = self.means.len() as f64 / squares.sum::<f64>();
+        }
+        Basis::centred(loadings, rank, &self.means)
+    }
+
+    /// The sum over cells of `(w − mean w)` times the vector that `add` makes of an item, a cell's working numbers and
+    /// its user.
+    fn gather(&self, items: &[Posterior], add: impl Fn(&Posterior, (f64, f64), usize, &mut [f64]) + Sync) -> Vec<f64> {
+        let (rank, width) = (self.rank, self.means.len());
+        let of_run = |run: usize| {
+            // The last row sums the vectors alone.
+            let (mut sums, mut vector) = (vec![0.0; (width + 1) * rank], vec![0.0; rank]);
+            for (item, cells) in items.iter().zip(&self.table.cells).skip(run).step_by(RUNS) {
+                for (cell, &(curvature, pull)) in cells.iter().zip(&item.working) {
+                    vector.fill(0.0);
+                    add(item, (curvature.into(), pull.into()), cell.user as usize, &mut vector);
+                    for &(column, value) in
+                        self.table.users.row(cell.user as usize).iter().chain(&[(width as u32, 1.0)])
+                    {
+                        add_scaled(&mut sums[column as usize * rank..], value.into(), &vector);
+                    }
+                }
+            }
+            sums
+        };
+        let mut sums = vec![0.0; (width + 1) * rank];
+        (0..RUNS)
+            .into_par_iter()
+            .map(of_run)
+            .collect::<Vec<_>>()
+            .iter()
+            .for_each(|run| add_scaled(&mut sums, 1.0, run));
+        let total = sums.split_off(width * rank);
+        sums.chunks_exact_mut(rank).zip(&self.means).for_each(|(row, mean)| add_scaled(row, -mean, &total));
+        sums
+    }
+
+    /// Rotates `B`, which changes nothing in the model, so that projections are uncorrelated and the widest is first.
+    fn ordered(&self, basis: &Basis, shares: &[f64]) -> Basis {
+        let rank = self.rank;
+        let mut covariance = vec![0.0; rank * rank];
+        for (user, share) in self.projections(basis).chunks_exact(rank + 1).map(|user| &user[1..]).zip(shares) {
+            covariance.chunks_exact_mut(rank).zip(user).for_each(|(row, each)| add_scaled(row, share * each, user));
+        }
+        let times = |axis: &[f64]| covariance.chunks_exact(rank).map(|row| inner(row, axis)).collect();
+        let axes = principal_components(rank, rank, times);
+        let loadings = basis.loadings.chunks_exact(rank).flat_map(|row| axes.iter().map(|(_, axis)| inner(row, axis)));
+        Basis::centred(loadings.collect(), rank, &self.means)
+    }
+}
