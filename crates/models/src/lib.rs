@@ -10,6 +10,7 @@ pub mod gaussian;
 pub mod lift;
 pub mod link;
 mod loss;
+pub mod neighbours;
 pub mod popularity;
 pub mod regression;
 pub mod segments;

@@ -160,6 +160,7 @@ macro_rules! families {
 families! {
     Popularity(super::popularity::Popularity),
     Regression(super::regression::Regression),
+    Neighbourhood(super::neighbourhood::Neighbourhood),
 }
 
 #[cold]

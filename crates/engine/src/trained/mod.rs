@@ -6,6 +6,7 @@
 
 mod family;
 mod item_words;
+pub mod neighbourhood;
 pub mod popularity;
 pub mod regression;
 mod roster;

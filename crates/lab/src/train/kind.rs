@@ -16,6 +16,13 @@ pub enum Kind {
     PcrB,
     LinUcb,
     LinUcbHybrid,
+    ItemNeighbours,
+    UserNeighbours,
+    Blend,
+    FillUp,
+    FilterBot,
+    OnlineUu,
+    OnlinePlsi,
 }
 
 /// What sets a kind apart, besides its fit.
@@ -40,6 +47,13 @@ const KINDS: &[Traits] = &[
     Traits { kind: Kind::PcrB, name: "pcr-b", serves_live: true, knows_users: false },
     Traits { kind: Kind::LinUcb, name: "linucb", serves_live: true, knows_users: false },
     Traits { kind: Kind::LinUcbHybrid, name: "linucb-hybrid", serves_live: true, knows_users: false },
+    Traits { kind: Kind::ItemNeighbours, name: "item-neighbours", serves_live: false, knows_users: true },
+    Traits { kind: Kind::UserNeighbours, name: "user-neighbours", serves_live: false, knows_users: true },
+    Traits { kind: Kind::Blend, name: "blend", serves_live: false, knows_users: true },
+    Traits { kind: Kind::FillUp, name: "fill-up", serves_live: false, knows_users: true },
+    Traits { kind: Kind::FilterBot, name: "filterbot", serves_live: false, knows_users: true },
+    Traits { kind: Kind::OnlineUu, name: "online-uu", serves_live: false, knows_users: true },
+    Traits { kind: Kind::OnlinePlsi, name: "online-plsi", serves_live: false, knows_users: true },
 ];
 
 impl Kind {

@@ -6,6 +6,7 @@
 mod dataset;
 mod kind;
 pub mod metrics;
+mod neighbourhood;
 mod popularity;
 mod predict;
 mod regression;
@@ -82,6 +83,13 @@ pub fn train(data: &Dataset, settings: &Settings, progress: Progress<'_>) -> Res
         | Kind::PcrB
         | Kind::LinUcb
         | Kind::LinUcbHybrid => regression::fit(data, settings, progress)?.into(),
+        Kind::ItemNeighbours
+        | Kind::UserNeighbours
+        | Kind::Blend
+        | Kind::FillUp
+        | Kind::FilterBot
+        | Kind::OnlineUu
+        | Kind::OnlinePlsi => neighbourhood::fit(data, settings, progress)?.into(),
     };
     progress(1, 1);
     Ok(data.model(settings.kind, fit))
