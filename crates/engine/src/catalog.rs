@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashMapExt};
+use masthead_models::personal::Term;
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::item::ItemPatch;
 use crate::keys::{ItemKey, ModuleKey};
@@ -37,6 +39,9 @@ pub struct Module {
 pub struct Listing {
     pub item: Item,
     arrival: Arrival,
+    pub(crate) terms: Vec<Term>,
+    /// Hashes of the item's topics.
+    pub(crate) topics: Vec<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -112,7 +117,12 @@ impl Module {
         let list = |(place, item): (usize, &Item)| {
             let key = ItemKey::of(&item.id);
             let arrival = self.listings.get(&key).map_or(Arrival { time, upload, place }, |listing| listing.arrival);
-            (key, Arc::new(Listing { item: item.clone(), arrival }))
+            let unchanged = self.listings.get(&key).filter(|listing| listing.item == *item).cloned();
+            let listing = unchanged.unwrap_or_else(|| {
+                let topics = item.topics().iter().map(|topic| xxh3_64(topic.as_bytes()) as u32).collect();
+                Arc::new(Listing { item: item.clone(), arrival, terms: item.terms(), topics })
+            });
+            (key, listing)
         };
         items.iter().enumerate().map(list).collect()
     }

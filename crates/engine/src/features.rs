@@ -2,8 +2,10 @@
 
 use std::fmt;
 
+use masthead_models::personal::Trait;
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::limits;
 
@@ -85,6 +87,23 @@ impl Features {
             }
             Piece::Number(number) => Some((name, Term::Number(number))),
             Piece::Category(label) | Piece::Member(label) => Some((name, Term::Label(label))),
+        })
+    }
+
+    /// Its terms with hashes for names.
+    pub fn traits(&self) -> impl Iterator<Item = Trait> {
+        let mut latest = ("", 0);
+        self.terms().map(move |(name, term)| {
+            if !std::ptr::eq(name, latest.0) {
+                latest = (name, xxh3_64(name.as_bytes()));
+            }
+            let feature = latest.1 as u32;
+            match term {
+                Term::Label(label) => {
+                    Trait::Label { feature, label: xxh3_64_with_seed(label.as_bytes(), latest.1) as u32 }
+                }
+                Term::Number(number) => Trait::Number { feature, number: (number as f32).clamp(f32::MIN, f32::MAX) },
+            }
         })
     }
 

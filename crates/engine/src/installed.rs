@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use masthead_models::personal::{DIMENSIONS, Projection};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
@@ -10,6 +11,7 @@ use crate::config::Recipe;
 use crate::keys::{ModelKey, ModuleKey};
 use crate::learn::ModelLearner;
 use crate::segmentation::Segmentation;
+use crate::trained::{Sketch, Trained};
 use crate::{Features, Time};
 
 /// A model that was fitted, or read from a file, as its recipe says.
@@ -21,7 +23,20 @@ pub struct Installed {
     /// How many slates the site had served by then.
     pub slates: u64,
     pub recipe: Recipe,
-    pub segmentation: Segmentation,
+    pub fitted: Arc<Fitted>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Fitted {
+    Segments(Segmentation),
+    Trained(Box<Trained>),
+}
+
+/// The projection in service.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Projector {
+    pub version: u8,
+    pub projection: Arc<Projection>,
 }
 
 /// A model swap. It carries what the new model learnt from earlier traffic, so that replaying it needs none of that.
@@ -35,9 +50,13 @@ pub struct Installation {
 pub type Models = BTreeMap<ModelKey, Arc<Installed>>;
 
 /// What the models made of a visitor. The visit's token carries it, so that a late click needs no features.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Profile {
     segments: SmallVec<[SegmentKey; 2]>,
+    /// A version of the projection, and the visitor's place in it. None at its centre.
+    pub(crate) projected: Option<(u8, [i8; DIMENSIONS])>,
+    /// For each module, and each version of a trained model that serves it.
+    sketches: Vec<((ModuleKey, ModelKey, u32), Sketch)>,
 }
 
 /// A segment of one version of one model.
@@ -48,14 +67,34 @@ pub struct SegmentKey {
     pub index: u8,
 }
 
+impl Installed {
+    pub fn segmentation(&self) -> Option<&Segmentation> {
+        if let Fitted::Segments(segmentation) = &*self.fitted { Some(segmentation) } else { None }
+    }
+
+    pub fn trained(&self) -> Option<&Trained> {
+        if let Fitted::Trained(trained) = &*self.fitted { Some(trained) } else { None }
+    }
+}
+
 impl Profile {
-    pub fn of(features: &Features, models: &Models) -> Profile {
-        let place = |(&model, installed): (&ModelKey, &Arc<Installed>)| SegmentKey {
-            model,
-            version: installed.version,
-            index: installed.segmentation.segment_of(features) as u8,
-        };
-        Profile { segments: models.iter().map(place).collect() }
+    pub(crate) fn of(features: &Features, models: &Models, projector: Option<&Projector>) -> Profile {
+        let segments = models.iter().filter_map(|(&model, installed)| {
+            let index = installed.segmentation()?.segment_of(features) as u8;
+            Some(SegmentKey { model, version: installed.version, index })
+        });
+        let projector = projector.filter(|_| !features.is_empty());
+        let projected = projector.map(|own| (own.version, own.projection.of(features.traits())));
+        let projected = projected.filter(|(_, place)| *place != [0; DIMENSIONS]);
+        Profile { segments: segments.collect(), projected, sketches: Vec::new() }
+    }
+
+    pub(crate) fn add_sketch(&mut self, module: ModuleKey, model: ModelKey, version: u32, sketch: Sketch) {
+        self.sketches.push(((module, model, version), sketch));
+    }
+
+    pub(crate) fn sketch(&self, module: ModuleKey, model: ModelKey, version: u32) -> Option<&Sketch> {
+        self.sketches.iter().find(|(of, _)| *of == (module, model, version)).map(|(_, sketch)| sketch)
     }
 
     pub fn segments(&self) -> &[SegmentKey] {

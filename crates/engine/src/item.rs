@@ -1,13 +1,20 @@
 //! A story, as editors describe it.
 
+use masthead_models::personal::{self, Trait};
 use masthead_models::text::words;
 use serde::{Deserialize, Deserializer, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::features::Term;
 use crate::{Features, Refusal, Time, limits};
 
 /// A click on an item teaches at most this many interests, of at most this many bytes.
 const TOPICS: (usize, usize) = (8, 64);
+/// What is expected of an item goes by this many of its features' terms, and of its title's words.
+const TERMS: (usize, usize) = (40, 24);
+/// The term that every item has.
+pub(crate) const ANY_ITEM: personal::Term = personal::Term { group: 0, key: 0, value: 1.0 };
+const TITLE: u32 = 1;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Item {
@@ -54,6 +61,31 @@ impl Item {
             topics.truncate(TOPICS.0);
         }
         topics
+    }
+
+    /// Its features and the words of its title, each once. However many members a set has, it weighs the same.
+    pub(crate) fn terms(&self) -> Vec<personal::Term> {
+        let features = self.features.traits().map(|each| match each {
+            Trait::Label { feature, label } => (feature, label, 1.0),
+            // A small number is taken as a score, and a large one by its size, in half octaves.
+            Trait::Number { feature, number } if number.abs() <= 3.0 => (feature, 0, number),
+            Trait::Number { feature, number } => {
+                (feature, (2.0 * number.abs().log2()).copysign(number) as i32 as u32, 1.0)
+            }
+        });
+        let title = words(self.title.as_deref().unwrap_or_default(), self.language.as_deref());
+        let title = title.iter().take(TERMS.1).map(|word| (TITLE, xxh3_64(word.as_bytes()) as u32, 1.0));
+        let mut terms: Vec<_> = features.take(TERMS.0).chain(title).filter(|term| term.2 != 0.0).collect();
+        terms.sort_unstable_by_key(|&(group, key, _)| (group, key));
+        terms.dedup_by_key(|&mut (group, key, _)| (group, key));
+        let weighted = terms.chunk_by(|one, other| one.0 == other.0).flat_map(|set| {
+            set.iter().map(|&(group, key, value)| personal::Term {
+                group,
+                key,
+                value: value / (set.len() as f32).sqrt(),
+            })
+        });
+        std::iter::once(ANY_ITEM).chain(weighted).collect()
     }
 }
 

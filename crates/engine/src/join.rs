@@ -10,6 +10,7 @@ use crate::installed::Profile;
 use crate::interpretation::Conduct;
 use crate::keys::{BucketKey, ItemKey, ModuleKey, OutcomeKey, UserKey};
 use crate::record::{Action, Event, Placement, Revision, Slate, Spot, Visit, VisitId};
+use crate::users::Familiarity;
 use crate::{Features, Time, limits};
 
 /// What a visit showed. Sealed, it is the visit token.
@@ -27,7 +28,7 @@ struct Shown {
     module: ModuleKey,
     wait_for_views: bool,
     past_clicks: Option<u8>,
-    items: SmallVec<[ItemKey; 8]>,
+    items: SmallVec<[(ItemKey, Familiarity); 8]>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -128,7 +129,7 @@ impl Ticket {
             module: slate.module,
             wait_for_views: slate.wait_for_views,
             past_clicks: slate.past_clicks,
-            items: slate.placements.iter().map(|placement| placement.item).collect(),
+            items: slate.placements.iter().map(|placement| (placement.item, placement.familiarity)).collect(),
         };
         Ticket {
             visit: visit.id,
@@ -151,7 +152,11 @@ impl Ticket {
             past_clicks: shown.past_clicks,
             pool: None,
             eligible: None,
-            placements: shown.items.iter().map(|&item| Placement { item, propensity: None }).collect(),
+            placements: shown
+                .items
+                .iter()
+                .map(|&(item, familiarity)| Placement { item, familiarity, propensity: None })
+                .collect(),
         };
         let slates = self.slates.iter().map(slate).collect();
         Visit {
@@ -187,7 +192,7 @@ impl Ticket {
         }
         let item = claim.item.ok_or("item: is needed for this type of event")?;
         let key = ItemKey::of(item);
-        let slot = self.slates[usize::from(slate)].items.iter().position(|&shown| shown == key);
+        let slot = self.slates[usize::from(slate)].items.iter().position(|shown| shown.0 == key);
         let slot =
             slot.ok_or_else(|| format!("item: this visit did not show `{item:.64}` in `{module:.64}`"))? as u8 + 1;
         match claim.kind {
@@ -209,7 +214,7 @@ impl Ticket {
             return Joined::Duplicate;
         }
         let shown = |slate: u8| &self.slates[usize::from(slate)];
-        let spot = |slate, slot: u8| Spot { slot, item: shown(slate).items[usize::from(slot) - 1] };
+        let spot = |slate, slot: u8| shown(slate).spot(slot);
         let action = match checked.mark {
             Mark::ViewOfSlate { .. } | Mark::View { .. } => Action::View,
             Mark::Click { slate, slot } => Action::Click { module: shown(slate).module, spot: spot(slate, slot) },
@@ -241,9 +246,14 @@ impl Ticket {
 }
 
 impl Shown {
+    fn spot(&self, slot: u8) -> Spot {
+        let (item, familiarity) = self.items[usize::from(slot) - 1];
+        Spot { slot, item, familiarity }
+    }
+
     /// What the last of the marks `after` changes about this slate, which is at `index` in its ticket.
     fn revision(&self, index: u8, before: &Marks, after: &Marks) -> Option<Revision> {
-        let spots = (1..).zip(&self.items).map(|(slot, &item)| Spot { slot, item });
+        let spots = (1..=self.items.len() as u8).map(|slot| self.spot(slot));
         let counts = |marks: &Marks, spot: &Spot| !self.wait_for_views || marks.show(index, spot.slot);
         let clicked = matches!(after.0.last(), Some(Mark::Click { slate, .. }) if *slate == index);
         let amends = clicked || before.conduct(index) != after.conduct(index);

@@ -22,8 +22,34 @@ pub struct Learning {
     /// The model whose segments have estimates of their own.
     pub segments: Option<ModelKey>,
     pub model: Model,
+    pub parts: Parts,
+    /// A trained model, which takes the place of the levels and tastes once it is installed.
+    pub trained: Option<ModelKey>,
     pub exploration: Exploration,
     pub learn_from: LearnFrom,
+}
+
+/// What a model knows besides each item's level.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Parts {
+    /// Which items appeal to visitors with which features.
+    pub tastes: bool,
+    /// What it does to have been shown an item before, or to have read it.
+    pub fatigue: bool,
+    /// Which topics each user clicks more than others.
+    pub interests: bool,
+    /// What to expect of a new item from its features and title.
+    pub item_features: bool,
+    /// How the hour, the slot and a visitor's past clicks move all items alike.
+    pub occasions: bool,
+}
+
+impl Parts {
+    pub const NONE: Parts = Parts::all(false);
+
+    const fn all(used: bool) -> Parts {
+        Parts { tastes: used, fatigue: used, interests: used, item_features: used, occasions: used }
+    }
 }
 
 /// The traffic that teaches a policy's model.
@@ -47,6 +73,8 @@ pub(crate) const THOMPSON: Exploration = Exploration::Thompson { spread: 1.0, op
 pub(crate) const AUTO: Learning = Learning {
     interpretation: Interpretation::PLAIN,
     segments: None,
+    parts: Parts::all(true),
+    trained: None,
     model: Model { kind: GAMMA_POISSON, fading: true, heed_editors: true },
     exploration: Exploration::Thompson { spread: 0.3, optimism: 1.25 },
     learn_from: LearnFrom::All,
@@ -57,6 +85,7 @@ pub fn presets() -> Vec<(&'static str, Policy)> {
         model: Model { kind, fading: false, heed_editors: false },
         exploration,
         learn_from,
+        parts: Parts::NONE,
         ..AUTO
     };
     let emp = published(EMP, Exploration::Greedy, LearnFrom::Random);
@@ -67,6 +96,7 @@ pub fn presets() -> Vec<(&'static str, Policy)> {
         ("emp-agegender", emp_by("age-gender")),
         ("emp-kmeans", emp_by("kmeans")),
         ("emp-tensor", emp_by("tensor")),
+        ("linucb", Learning { trained: Some(ModelKey::of("linucb")), ..published(GAMMA_POISSON, UCB, LearnFrom::All) }),
         ("thompson", published(GAMMA_POISSON, THOMPSON, LearnFrom::All)),
         ("ucb", published(GAMMA_POISSON, UCB, LearnFrom::All)),
     ];

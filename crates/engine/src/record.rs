@@ -14,6 +14,7 @@ use crate::installed::{Installation, Profile};
 use crate::interpretation::Conduct;
 use crate::join::Mark;
 use crate::keys::{BucketKey, ItemKey, ModuleKey, PoolKey, UserKey};
+use crate::users::Familiarity;
 use crate::{Config, Features, Time};
 
 /// Traffic is split into this many partitions, and only a partition is ordered.
@@ -96,6 +97,7 @@ pub struct Slate {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Placement {
     pub item: ItemKey,
+    pub familiarity: Familiarity,
     pub propensity: Option<Propensity>,
 }
 
@@ -145,11 +147,19 @@ pub enum Action {
 }
 
 /// An item in its slot.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Spot {
     /// Counted from 1.
     pub slot: u8,
     pub item: ItemKey,
+    pub familiarity: Familiarity,
+}
+
+impl Spot {
+    /// For a visitor who is new to the item.
+    pub fn new(slot: u8, item: ItemKey) -> Spot {
+        Spot { slot, item, familiarity: Familiarity::default() }
+    }
 }
 
 impl Record {
@@ -198,6 +208,6 @@ impl Visit {
 
 impl Slate {
     pub fn spots(&self) -> impl Iterator<Item = Spot> {
-        (1..).zip(&self.placements).map(|(slot, placement)| Spot { slot, item: placement.item })
+        (1..).zip(&self.placements).map(|(slot, &Placement { item, familiarity, .. })| Spot { slot, item, familiarity })
     }
 }

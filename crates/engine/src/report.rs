@@ -11,7 +11,7 @@ use crate::config::{Bucket, MAIN_BUCKET};
 use crate::installed::SegmentKey;
 use crate::keys::{ItemKey, ModelKey};
 use crate::learn::{Arm, ModuleLearner, Subject};
-use crate::{Config, Policy, State, Time};
+use crate::{Policy, State, Time};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Totals {
@@ -142,14 +142,14 @@ impl Gap {
 
 impl Report {
     pub(crate) fn new(module: &Module, learner: &ModuleLearner, state: &State) -> Report {
-        let (config, now) = (state.config(), state.now());
+        let now = state.now();
         Report {
             module: module.id.clone(),
             time: now,
             totals: Totals::sum(learner.totals.values()),
             test_since: learner.test.since,
             buckets: buckets(&module.id, learner, state),
-            items: items(module, learner, config, now),
+            items: items(module, learner, state),
             slot_weights: learner.interpreter.slot_weights().to_vec(),
             median_click_delay_seconds: learner.delay.seconds_for(0.5),
             gaps: learner.gaps(),
@@ -198,7 +198,7 @@ fn segments(bucket: &Bucket, arm: &Arm, arms: &[Arm], state: &State) -> Vec<Segm
     for (name, _) in state.config().models_in_use() {
         let model = ModelKey::of(name);
         let Some(installed) = state.models().get(&model) else { continue };
-        for (index, segment) in (0..=u8::MAX).zip(installed.segmentation.segments()) {
+        for (index, segment) in (0..=u8::MAX).zip(installed.segmentation().into_iter().flat_map(|own| own.segments())) {
             let key = SegmentKey { model, version: installed.version, index };
             reports.push(SegmentReport {
                 model: name.into(),
@@ -211,14 +211,15 @@ fn segments(bucket: &Bucket, arm: &Arm, arms: &[Arm], state: &State) -> Vec<Segm
     reports
 }
 
-fn items(module: &Module, learner: &ModuleLearner, config: &Config, now: Time) -> Vec<ItemReport> {
+fn items(module: &Module, learner: &ModuleLearner, state: &State) -> Vec<ItemReport> {
+    let (config, now) = (state.config(), state.now());
     let main = &config.buckets[0];
     let learning = config.policy_in(main, &module.id).policy.learning();
     let subject = learning.map(|learning| Subject::of(learning, main));
-    let beliefs = learner.beliefs(now, module).into_iter().find(|(other, _)| Some(*other) == subject);
+    let beliefs = subject.and_then(|subject| learner.beliefs(now, module, state.models()).of(subject).cloned());
     let is_rate = learning.is_some_and(|learning| learning.interpretation.gives_click_rates());
     let report = |(key, listing): (ItemKey, &Arc<Listing>)| {
-        let belief = beliefs.as_ref().map(|(_, beliefs)| beliefs.of(key, module.standing(&listing.item), None));
+        let belief = beliefs.as_ref().map(|beliefs| beliefs.of(key, module.standing(&listing.item), None));
         ItemReport {
             id: listing.item.id.clone(),
             title: listing.item.title.clone(),

@@ -7,10 +7,10 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use crate::catalog::ItemsChange;
 use crate::installed::Installation;
 use crate::join::{Claim, Joined, Marks, Ticket};
-use crate::keys::{ItemKey, ModuleKey, UserKey};
 use crate::rank::{Ask, Basis, Ranked, Visitor, seeded};
 use crate::record::Control;
 use crate::report::Report;
+use crate::users::Deed;
 use crate::{Config, Lesson, Ranker, Record, Refusal, Span, State, Time};
 
 /// A snapshot costs as much as hundreds of visits and a few visits barely move it, so where traffic is thin, epochs
@@ -70,7 +70,7 @@ impl Site {
         let mut ranked = self.ranker.rank(asks, visitor, now, &mut self.rng)?;
         self.visits += 1;
         ranked.visit.id.number = self.visits;
-        self.state.pending().add_visit(&ranked.visit);
+        self.state.apply_visit(&ranked.visit);
         let open = OpenVisit { ticket: Ticket::of(&ranked.visit), marks: Marks::default() };
         Ok((ranked, open))
     }
@@ -81,10 +81,7 @@ impl Site {
         let joined =
             checked.map_or_else(Joined::Rejected, |checked| visit.ticket.join(&checked, &mut visit.marks, now));
         if let Joined::New(event) = &joined {
-            self.state.pending().add_event(event);
-            if let Some((user, (module, spot))) = event.user.zip(event.click()) {
-                self.state.remember_click(user, module, spot.item, now);
-            }
+            self.state.apply_event(event);
         }
         joined
     }
@@ -100,9 +97,9 @@ impl Site {
         self.state.apply_lesson(lesson);
     }
 
-    /// Learns about a user from a click of a log, whether or not the policy would have shown its item.
-    pub fn remember_click(&mut self, user: UserKey, module: ModuleKey, item: ItemKey, now: Time) {
-        self.state.remember_click(user, module, item, now);
+    /// Learns about a user from a log, whether or not the policy would have shown them the same.
+    pub fn remember(&mut self, deed: Deed) {
+        self.state.remember(deed);
     }
 
     pub fn report(&mut self, module: &str, now: Time) -> Option<Report> {

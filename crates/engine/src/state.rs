@@ -8,12 +8,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::access::AccessKey;
 use crate::catalog::Catalog;
-use crate::installed::{Models, Profile};
-use crate::keys::{BucketKey, ItemKey, ModelKey, ModuleKey, UserKey};
-use crate::learn::{Delta, Reducer, Snapshot};
-use crate::record::{Control, VisitId};
+use crate::installed::Models;
+use crate::keys::{BucketKey, ModelKey, ModuleKey};
+use crate::learn::{Reducer, Snapshot, Surroundings};
+use crate::record::{Control, Event, Spot, Visit, VisitId};
 use crate::report::{Gap, Report, Totals};
-use crate::users::{Remembered, Users};
+use crate::users::{Deed, Remembered, Users};
 use crate::{Config, Lesson, Record, Span, Time};
 
 /// So few that restoring only some of them misleads no model.
@@ -34,8 +34,6 @@ pub struct State {
     models: Models,
     reducer: Reducer,
     users: Users,
-    #[serde(skip)]
-    pending: Delta,
 }
 
 /// Which visits the journal holds, among those that can still get events.
@@ -64,7 +62,7 @@ impl Journaled {
 }
 
 impl State {
-    /// Takes in the next record. Traffic reaches estimates and reports at the next [`State::advance`].
+    /// Takes in the next record.
     pub fn apply(&mut self, record: &Record) {
         self.now = self.now.max(record.time().unwrap_or(self.now));
         match record {
@@ -73,45 +71,59 @@ impl State {
                     let latest = self.journaled.runs.entry(visit.id.run).or_default();
                     *latest = (self.now, visit.id.number);
                 }
-                self.pending.add_visit(visit);
+                self.apply_visit(visit);
             }
-            Record::Event(event) => {
-                self.pending.add_event(event);
-                if let Some((user, (module, spot))) = event.user.zip(event.click()) {
-                    self.remember_click(user, module, spot.item, self.now);
-                }
-            }
+            Record::Event(event) => self.apply_event(event),
             Record::Pool(_) => {}
             Record::Control(_, control) => self.control(control),
         }
     }
 
-    /// Takes in a slate of a log, which is no earlier than the last.
-    pub fn apply_lesson(&mut self, lesson: &Lesson) {
-        self.pending.add_lesson(lesson, Profile::of(&lesson.features, &self.models));
+    pub(crate) fn apply_visit(&mut self, visit: &Visit) {
+        let (reducer, around) = &mut self.parts();
+        reducer.take_visit(visit, around);
+        for (user, slate) in
+            visit.slates.iter().filter_map(|slate| Some((visit.user?, slate)).filter(|_| !slate.wait_for_views))
+        {
+            let shown = slate.spots().map(|spot| (spot.slot, spot.item)).collect();
+            self.remember(Deed { user, time: visit.id.time, module: slate.module, shown, click: None });
+        }
     }
 
-    /// Adds a click to what is remembered of its user, from the next [`State::publish`] on.
-    pub fn remember_click(&mut self, user: UserKey, module: ModuleKey, item: ItemKey, now: Time) {
-        let listing = self.catalog.module(module).and_then(|module| module.listings.get(&item));
-        self.users.add_click(user, now, module, listing.map(|listing| &listing.item));
+    pub(crate) fn apply_event(&mut self, event: &Event) {
+        let (reducer, around) = &mut self.parts();
+        reducer.take_event(event, around);
+        for (user, revision) in event.revisions.iter().filter_map(|revision| Some((event.user?, revision))) {
+            let click = event.click().filter(|(module, _)| *module == revision.module).map(|(_, spot)| spot.item);
+            let shown = revision.newly_shown.iter().map(|&Spot { slot, item, .. }| (slot, item)).collect();
+            if click.is_some() || !revision.newly_shown.is_empty() {
+                self.remember(Deed { user, time: event.arrived, module: revision.module, shown, click });
+            }
+        }
     }
 
-    /// Takes in records, and learns from them at once.
+    /// Teaches the models from a slate of a log, which is no earlier than the last.
+    pub(crate) fn apply_lesson(&mut self, lesson: &Lesson) {
+        let (reducer, around) = &mut self.parts();
+        reducer.take_lesson(lesson, around);
+    }
+
+    /// Rankers know of it from the next [`State::publish`] on.
+    pub(crate) fn remember(&mut self, deed: Deed) {
+        self.users.add(deed, &self.catalog);
+    }
+
+    /// Takes in records, and moves time on to the latest.
     pub fn apply_all(&mut self, records: &[Record]) {
         records.iter().for_each(|record| self.apply(record));
         self.advance(self.now);
     }
 
-    /// For traffic that comes as counts and not as records.
-    pub fn pending(&mut self) -> &mut Delta {
-        &mut self.pending
-    }
-
-    /// Learns from the traffic taken in so far, and moves time on to `now` unless it is already later.
+    /// Moves time on to `now`, unless it is already later.
     pub fn advance(&mut self, now: Time) {
         self.now = self.now.max(now);
-        self.reducer.apply(&mut self.pending, self.now, &mut self.catalog);
+        let (now, (reducer, around)) = (self.now, &mut self.parts());
+        reducer.reach(now, around);
         let closed_before = self.journaled.closed_before.max(self.now - self.config.event_window);
         self.journaled.closed_before = closed_before;
         self.journaled.runs.retain(|_, (latest, _)| *latest >= closed_before);
@@ -120,8 +132,8 @@ impl State {
     /// Ends an epoch: advances, lets rankers see what has changed about users, and gives what has been learnt.
     pub fn publish(&mut self, now: Time) -> Arc<Snapshot> {
         self.advance(now);
-        self.users.publish(self.now);
-        Arc::new(self.reducer.snapshot(self.now, &self.catalog))
+        self.users.publish(self.now, &self.catalog);
+        Arc::new(self.reducer.snapshot(self.now, &self.catalog, &self.models))
     }
 
     pub fn report(&self, module: &str) -> Option<Report> {
@@ -199,8 +211,15 @@ impl State {
         &self.journaled
     }
 
+    fn parts(&mut self) -> (&mut Reducer, Surroundings<'_>) {
+        (
+            &mut self.reducer,
+            Surroundings { catalog: &mut self.catalog, installed: &self.models, users: &mut self.users },
+        )
+    }
+
     fn control(&mut self, control: &Control) {
-        // Earlier traffic is learnt under the items and config of its own time.
+        // Earlier intervals are settled under the items and config of their own time.
         self.advance(self.now);
         match control {
             Control::Configured(config) => {
@@ -209,19 +228,20 @@ impl State {
                 for id in config.modules.keys() {
                     self.catalog.add_module(id);
                 }
-                self.users.limit_to(config.user_bytes, self.now);
+                self.users.limit_to(config.user_bytes);
                 self.models.retain(|key, _| config.models_in_use().any(|(name, _)| ModelKey::of(name) == *key));
                 for (_, module) in self.catalog.modules() {
-                    self.reducer.configure(&module.id, config, &self.models, self.now);
+                    self.reducer.configure(module, config, &self.models, self.now);
                 }
             }
             Control::Items(change) => {
                 self.catalog.apply(change, self.now);
-                self.reducer.configure(&change.module, &self.config, &self.models, self.now);
+                let module = self.catalog.module(ModuleKey::of(&change.module)).expect("a change makes its module");
+                self.reducer.configure(module, &self.config, &self.models, self.now);
             }
             Control::Installed(installation) => {
                 self.models.insert(installation.key, installation.model.clone());
-                self.reducer.install(installation, &self.models, self.now);
+                self.reducer.install(installation, &self.catalog, &self.models, self.now);
             }
             Control::KeyAdded(key) => drop(self.access_keys.insert(key.name.clone(), key.clone())),
             Control::KeyRevoked(name) => drop(self.access_keys.remove(name)),

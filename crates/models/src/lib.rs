@@ -11,6 +11,7 @@ pub mod lift;
 pub mod link;
 mod loss;
 pub mod neighbours;
+pub mod personal;
 pub mod popularity;
 pub mod regression;
 pub mod segments;

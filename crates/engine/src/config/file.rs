@@ -142,7 +142,7 @@ impl File {
             policies,
             models,
             report_by,
-            user_bytes: user_megabytes.unwrap_or(128) * 1_000_000,
+            user_bytes: user_megabytes.unwrap_or(256) * 1_000_000,
         };
         if config.models_in_use().count() > limits::MODELS {
             let reason = format!("the limit is {} models in use", limits::MODELS);
@@ -270,6 +270,7 @@ mod tests {
             },
             exploration: Exploration::EpsilonGreedy { epsilon: 0.05 },
             learn_from: LearnFrom::Random,
+            parts: crate::policy::Parts::NONE,
             ..crate::policy::AUTO
         };
         assert_eq!(config.buckets[2].policy.policy, Policy::Learning(expected));

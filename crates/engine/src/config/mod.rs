@@ -95,10 +95,18 @@ impl Config {
     pub fn models_in_use(&self) -> impl Iterator<Item = (&str, &Recipe)> {
         let of_modules = self.modules.values().filter_map(|module| module.policy.as_ref());
         let policies = self.buckets.iter().map(|bucket| &bucket.policy).chain(of_modules);
-        let mut keys: Vec<_> = policies.filter_map(|named| named.policy.learning()?.segments).collect();
+        let mut keys: Vec<_> = (policies.filter_map(|named| named.policy.learning()))
+            .flat_map(|learning| [learning.segments, learning.trained])
+            .flatten()
+            .collect();
         keys.extend(&self.report_by);
         let models = self.models.iter().map(|(name, recipe)| (name.as_str(), recipe));
         models.filter(move |(name, _)| keys.contains(&ModelKey::of(name)))
+    }
+
+    /// Whether some policy takes this model as its trained one, and not as its segments.
+    pub fn is_trained(&self, model: ModelKey) -> bool {
+        self.policies.values().any(|policy| policy.learning().is_some_and(|learning| learning.trained == Some(model)))
     }
 
     /// This config with its models' files taken to be in or under `folder`, unless their paths are absolute.

@@ -8,7 +8,7 @@ use toml::Spanned;
 use super::Recipe;
 use super::file::{Fault, find_model, within};
 use crate::interpretation::{Engagement, Interpretation, Position};
-use crate::policy::{self, Exploration, LearnFrom, Learning, Model, ModelKind, presets};
+use crate::policy::{self, Exploration, LearnFrom, Learning, Model, ModelKind, Parts, presets};
 use crate::users::MOST_PAST_CLICKS;
 use crate::{Policy, Span, limits};
 
@@ -26,6 +26,12 @@ pub(super) struct PolicyTable {
     learn_from: Option<LearnFrom>,
     fading: Option<bool>,
     heed_editors: Option<bool>,
+    tastes: Option<bool>,
+    fatigue: Option<bool>,
+    interests: Option<bool>,
+    item_features: Option<bool>,
+    occasions: Option<bool>,
+    trained: Option<Spanned<String>>,
     half_life: Option<Spanned<Span>>,
     literal: Option<Spanned<bool>>,
     drift: Option<Spanned<f64>>,
@@ -83,6 +89,14 @@ impl PolicyTable {
                 fading: self.fading.unwrap_or(preset.model.fading),
                 heed_editors: self.heed_editors.unwrap_or(preset.model.heed_editors),
             },
+            parts: Parts {
+                tastes: self.tastes.unwrap_or(preset.parts.tastes),
+                fatigue: self.fatigue.unwrap_or(preset.parts.fatigue),
+                interests: self.interests.unwrap_or(preset.parts.interests),
+                item_features: self.item_features.unwrap_or(preset.parts.item_features),
+                occasions: self.occasions.unwrap_or(preset.parts.occasions),
+            },
+            trained: self.trained.as_ref().map(|name| find_model(models, name)).transpose()?.or(preset.trained),
             exploration: self.exploration(preset.exploration)?,
             learn_from: self.learn_from.unwrap_or(preset.learn_from),
         };

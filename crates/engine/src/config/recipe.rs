@@ -15,8 +15,10 @@ const REFIT_EVERY: Span = Span::days(7);
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Recipe {
     Rules(Vec<SegmentRule>),
-    /// What `masthead segment` wrote.
+    /// What `masthead segment` or `masthead train` wrote.
     File(PathBuf),
+    /// Disjoint LinUCB, from nothing.
+    LinUcb,
     /// Fitted to the site's own traffic: as that grows, and then once each span.
     Fitted(Fit, Span),
 }
@@ -61,6 +63,7 @@ pub(super) fn presets() -> BTreeMap<String, Recipe> {
     let by_region = Fit::Values { feature: "region".into(), most: MOST_SEGMENTS };
     BTreeMap::from([
         ("age-gender".into(), Recipe::Rules(SegmentRule::age_and_gender())),
+        ("linucb".into(), Recipe::LinUcb),
         ("region".into(), Recipe::Fitted(by_region, REFIT_EVERY)),
         ("kmeans".into(), Segmenting::preset(Method::Kmeans, 20)),
         ("tensor".into(), Segmenting::preset(Method::Tensor, 10)),

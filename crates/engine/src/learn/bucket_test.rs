@@ -4,11 +4,10 @@
 
 use std::collections::BTreeMap;
 
-use masthead_models::lift::{Count, Sample};
+use masthead_models::lift::{Count, GROUPS, Sample};
 use serde::{Deserialize, Serialize};
 
-use super::delta::Group;
-use crate::installed::{Models, SegmentKey};
+use crate::installed::{Models, Profile, SegmentKey};
 use crate::keys::BucketKey;
 use crate::report::Showings;
 use crate::{Config, Policy, Span, Time};
@@ -75,12 +74,12 @@ impl BucketTest {
 }
 
 impl Arm {
-    pub(super) fn add(&mut self, group: &Group, count: Count) {
-        self.sample.add(group.number.into(), count);
-        for segment in group.profile.segments() {
-            self.segments.entry(*segment).or_default().add(group.number.into(), count);
-        }
-        *self.hours.entry(Time::from_second(group.visited).floor(HOUR)).or_default() += count;
+    /// `visitor` is a hash.
+    pub fn add(&mut self, visitor: u64, profile: &Profile, visited: Time, count: Count) {
+        let group = (visitor % GROUPS as u64) as usize;
+        self.sample.add(group, count);
+        profile.segments().iter().for_each(|&segment| self.segments.entry(segment).or_default().add(group, count));
+        *self.hours.entry(visited.floor(HOUR)).or_default() += count;
         if self.hours.len() > HOURS_KEPT {
             self.hours.pop_first();
         }

@@ -55,14 +55,14 @@ impl Interpreter {
         self.slot_weights.weights()[usize::from(slot) - 1]
     }
 
-    /// `random` is whether they were served uniformly at random.
-    pub(super) fn observe_showings(&mut self, showing: Showing, count: f64, random: bool) {
+    /// `random` is whether it was served uniformly at random.
+    pub(super) fn observe_showing(&mut self, showing: Showing, random: bool) {
         let weight = self.slot_weight(showing.slot);
         self.deepest_slot = self.deepest_slot.max(showing.slot);
-        self.examination.observe_showings(showing.index(), showing.deepest_click(), weight, count);
-        self.history.observe(showing.past_clicks, Tally { clicks: 0.0, exposure: count * weight });
+        self.examination.observe_showings(showing.index(), showing.deepest_click(), weight, 1.0);
+        self.history.observe(showing.past_clicks, Tally { clicks: 0.0, exposure: weight });
         if random {
-            self.slot_weights.observe(showing.index(), count, 0.0);
+            self.slot_weights.observe(showing.index(), 1.0, 0.0);
         }
     }
 

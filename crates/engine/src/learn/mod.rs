@@ -1,51 +1,53 @@
-//! Learning: partitions turn traffic into [`Delta`]s, and one reducer applies each once and publishes [`Snapshot`]s.
+//! Learning: records become [`Note`]s, which the reducer takes in order and sums up in [`Snapshot`]s.
 
+mod audience;
+mod beliefs;
 mod bucket_test;
-mod delta;
 mod interpreter;
 mod model;
 mod module;
+mod note;
+mod personal;
 mod tracking;
+mod trained;
 mod warm;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use foldhash::HashMap;
 use masthead_models::popularity::INTERVAL;
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
-use crate::catalog::Catalog;
-use crate::installed::{Installation, Models};
+use crate::catalog::{Catalog, Module};
+use crate::installed::{Installation, Models, Profile};
 use crate::keys::ModuleKey;
-use crate::{Config, Time};
+use crate::record::{Action, Event, Visit};
+use crate::users::Users;
+use crate::{Config, Lesson, Time};
+use audience::Audience;
+pub(crate) use beliefs::Beliefs;
+pub use beliefs::Snapshot;
 pub(crate) use bucket_test::Arm;
-use delta::Amendment;
-pub use delta::Delta;
-pub(crate) use model::{Beliefs, ModelLearner, Subject};
+pub(crate) use model::{ModelLearner, Subject};
 pub(crate) use module::ModuleLearner;
+use note::Note;
 pub use warm::Warming;
 
-/// What has been learnt, frozen for ranking.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Snapshot {
-    pub time: Time,
-    beliefs: HashMap<ModuleKey, Vec<(Subject, Beliefs)>>,
-}
-
-impl Snapshot {
-    pub(crate) fn beliefs(&self, module: ModuleKey, subject: Subject) -> Option<&Beliefs> {
-        self.beliefs.get(&module)?.iter().find(|(other, _)| *other == subject).map(|(_, beliefs)| beliefs)
-    }
-}
-
-/// Applies counts in the order of their arrival, and settles on a fixed grid of time. So what it learns does not
-/// depend on how the traffic was cut into deltas.
+/// Settles on a fixed grid of time, so what it learns does not depend on how often it is asked.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Reducer {
     /// The latest interval that has begun.
     interval: Option<i64>,
+    audience: Audience,
     modules: BTreeMap<ModuleKey, ModuleLearner>,
+}
+
+/// The rest of the state, which learning reads and keeps up.
+pub(crate) struct Surroundings<'a> {
+    pub catalog: &'a mut Catalog,
+    pub installed: &'a Models,
+    pub users: &'a mut Users,
 }
 
 impl Reducer {
@@ -53,65 +55,62 @@ impl Reducer {
         self.modules.get(&module)
     }
 
-    pub fn configure(&mut self, module: &str, config: &Config, installed: &Models, now: Time) {
-        self.modules.entry(ModuleKey::of(module)).or_default().configure(module, config, installed, now);
+    /// Call when the module's items or the config change.
+    pub fn configure(&mut self, module: &Module, config: &Config, installed: &Models, now: Time) {
+        self.modules.entry(ModuleKey::of(&module.id)).or_default().configure(module, config, installed, now);
     }
 
     /// `installed` already holds the new model.
-    pub fn install(&mut self, installation: &Installation, installed: &Models, now: Time) {
-        for (key, module) in &mut self.modules {
-            let warmed = installation.warmed.iter().filter(|(other, _)| other == key).map(|(_, model)| model);
-            module.install(installation.key, installed, &warmed.collect::<Vec<_>>(), now);
+    pub fn install(&mut self, installation: &Installation, catalog: &Catalog, installed: &Models, now: Time) {
+        for (key, module) in catalog.modules() {
+            let warmed: Vec<_> =
+                installation.warmed.iter().filter(|(of, _)| *of == key).map(|(_, model)| model).collect();
+            self.modules.entry(key).and_modify(|own| own.install(installation.key, module, installed, &warmed, now));
         }
     }
 
-    /// Empties `delta` into the modules, and moves on to `now`.
-    pub fn apply(&mut self, delta: &mut Delta, now: Time, catalog: &mut Catalog) {
-        let mut showings: Vec<_> = delta.showings.drain().collect();
-        showings.sort_unstable_by(|one, other| one.0.cmp(&other.0));
-        delta.amendments.sort_unstable();
-        let (mut amendments, mut spots) = (delta.amendments.drain(..).peekable(), Vec::new());
-        for (occasion, counts) in showings {
-            while let Some(earlier) = amendments.next_if(|next| next.occasion.arrived < occasion.arrived) {
-                self.amend(&earlier, catalog);
-            }
-            spots.clear();
-            spots.extend(counts);
-            spots.sort_unstable();
-            self.reach(occasion.arrived, catalog);
-            self.modules.get_mut(&occasion.module).into_iter().for_each(|module| module.show(&occasion, &spots));
+    pub fn take_visit(&mut self, visit: &Visit, around: &mut Surroundings<'_>) {
+        for slate in &visit.slates {
+            self.take(&Note::of_visit(visit, slate, &slate.spots().collect::<SmallVec<[_; 8]>>()), around);
         }
-        amendments.for_each(|amendment| self.amend(&amendment, catalog));
-        for ((module, bucket), totals) in delta.totals.drain() {
-            if let Some(module) = self.modules.get_mut(&module) {
-                *module.totals.entry(bucket).or_default() += totals;
+    }
+
+    pub fn take_event(&mut self, event: &Event, around: &mut Surroundings<'_>) {
+        event.revisions.iter().for_each(|revision| self.take(&Note::of_event(event, revision), around));
+        let mut count = |module, add: fn(&mut crate::report::Totals)| {
+            self.modules.entry(module).and_modify(|own| add(own.totals.entry(event.bucket).or_default()));
+        };
+        match &event.action {
+            Action::ClickOther { modules } => {
+                modules.iter().for_each(|&module| count(module, |own| own.clicks_other += 1))
             }
+            Action::Outcome { module, .. } => count(*module, |own| own.outcomes += 1),
+            Action::View | Action::Click { .. } => {}
         }
-        for (group, count) in delta.groups.drain() {
-            let module = self.modules.get_mut(&group.module);
-            if let Some(arm) = module.and_then(|module| module.test.arm(group.bucket, group.visited)) {
-                arm.add(&group, count);
-            }
-        }
-        self.reach(now.second(), catalog);
+    }
+
+    pub fn take_lesson(&mut self, lesson: &Lesson, around: &mut Surroundings<'_>) {
+        self.reach(lesson.time, around);
+        let profile = Profile::of(&lesson.features, around.installed, self.audience.projector.as_ref());
+        let spots: SmallVec<[_; 8]> = lesson.showings.iter().map(|(spot, _)| *spot).collect();
+        Note::of_lesson(lesson, &profile, &spots).for_each(|note| self.take(&note, around));
     }
 
     pub fn add_gap(&mut self, times: &Range<Time>) {
         self.modules.values_mut().for_each(|module| module.add_gap(times.start.second()..times.end.second() + 1));
     }
 
-    pub fn snapshot(&self, now: Time, catalog: &Catalog) -> Snapshot {
-        let beliefs = catalog.modules().filter_map(|(key, module)| Some((key, self.module(key)?.beliefs(now, module))));
-        Snapshot { time: now, beliefs: beliefs.collect() }
+    pub fn snapshot(&self, now: Time, catalog: &Catalog, installed: &Models) -> Snapshot {
+        let beliefs = |(key, module): (_, &std::sync::Arc<Module>)| {
+            Some((key, self.module(key)?.beliefs(now, module, installed)))
+        };
+        let modules = catalog.modules().filter_map(beliefs).collect();
+        Snapshot { time: now, projector: self.audience.projector.clone(), modules }
     }
 
-    fn amend(&mut self, amendment: &Amendment, catalog: &mut Catalog) {
-        self.reach(amendment.occasion.arrived, catalog);
-        self.modules.get_mut(&amendment.occasion.module).into_iter().for_each(|module| module.amend(amendment));
-    }
-
-    fn reach(&mut self, second: i64, catalog: &mut Catalog) {
-        let target = second.div_euclid(INTERVAL);
+    /// Settles the intervals that have ended by `now`.
+    pub fn reach(&mut self, now: Time, around: &mut Surroundings<'_>) {
+        let target = now.second().div_euclid(INTERVAL);
         let from = *self.interval.get_or_insert(target);
         if target <= from {
             return;
@@ -119,12 +118,27 @@ impl Reducer {
         self.interval = Some(target);
         // Only the first of several empty intervals has anything new to fit, and the last closes all that they would.
         for (interval, passed) in [(from + 1, 1), (target, target - from - 1)].into_iter().filter(|step| step.1 > 0) {
-            catalog.sweep(Time::from_second(interval * INTERVAL));
-            for (key, module) in catalog.modules() {
+            around.catalog.sweep(Time::from_second(interval * INTERVAL));
+            let change = self.audience.settle(interval);
+            for (key, module) in around.catalog.modules() {
                 if let Some(learner) = self.modules.get_mut(&key) {
-                    learner.settle(passed, interval * INTERVAL, module);
+                    change.iter().for_each(|change| learner.models.iter_mut().for_each(|model| model.rebase(change)));
+                    learner.settle(passed, interval * INTERVAL, module, around.installed, around.users);
                 }
             }
         }
+    }
+
+    fn take(&mut self, note: &Note<'_>, around: &mut Surroundings<'_>) {
+        self.reach(note.arrived, around);
+        let Some((learner, module)) = self.modules.get_mut(&note.module).zip(around.catalog.module(note.module)) else {
+            return;
+        };
+        let has_tastes = learner.models.iter().any(|model| model.subject.parts.tastes);
+        if let Some(features) = note.features.filter(|_| has_tastes && note.is_first) {
+            self.audience.observe(note.user, features);
+        }
+        let place = has_tastes.then(|| self.audience.place(note.profile)).flatten();
+        learner.take(note, place, module, around.installed, around.users);
     }
 }

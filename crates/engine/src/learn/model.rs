@@ -1,18 +1,28 @@
-//! One model of one module: its interpretation of the traffic that teaches it, and its estimates for each segment.
+//! One model of one module: its interpretation of the traffic that teaches it, and each of its parts.
 
+use std::ops::Range;
+
+use masthead_models::Tally;
 use masthead_models::exposure::Delay;
-use masthead_models::popularity::{Affinities, AffinityEstimates, Estimates, Model, Popularity, Standings};
-use masthead_models::{Gamma, Tally};
+use masthead_models::personal::{Change, Vector};
+use masthead_models::popularity::{Affinities, Estimates, Model, Popularity, Standing, Standings};
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
-use super::delta::{Amendment, Occasion};
+use super::beliefs::Beliefs;
 use super::interpreter::{Interpreter, Showing};
+use super::note::Note;
+use super::personal::{Personal, Setting};
+use super::trained::{Service, TrainedLearner};
+use crate::catalog::Module;
 use crate::config::Bucket;
-use crate::installed::{Installed, Profile};
+use crate::installed::{Models, Profile};
 use crate::interpretation::{Interpretation, Position};
 use crate::keys::{BucketKey, ItemKey, ModelKey};
-use crate::policy::{LearnFrom, Learning};
+use crate::policy::{LearnFrom, Learning, Parts};
 use crate::record::Spot;
+use crate::users::Users;
+use crate::{Span, Time};
 
 /// A choice model's scores have no scale of their own. They are kept near this, where a new model's prior starts.
 const USUAL_SCORE: f64 = 0.02;
@@ -21,8 +31,10 @@ const USUAL_SCORE: f64 = 0.02;
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Subject {
     interpretation: Interpretation,
-    pub segments: Option<ModelKey>,
+    segments: Option<ModelKey>,
+    trained: Option<ModelKey>,
     model: Model,
+    pub parts: Parts,
     source: Source,
 }
 
@@ -39,17 +51,23 @@ pub(crate) struct ModelLearner {
     /// The second of the first visit that it could have learnt from.
     since: i64,
     whole: Popularity,
-    /// The whole's estimates as of the last settling, where observations depend on them.
+    /// The whole's estimates as of the last settling, against which the other parts measure surprise.
     levels: Estimates,
+    personal: Option<Box<Personal>>,
     /// None until the subject's segmentation is installed. It comes with that one's version.
     segments: Option<(u32, Affinities)>,
+    /// None until the subject's trained model is installed. Until then the other parts serve.
+    trained: Option<TrainedLearner>,
 }
 
-/// What a model believes at one moment.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Beliefs {
-    whole: Estimates,
-    segments: Option<(ModelKey, u32, AffinityEstimates)>,
+/// What a module's models share.
+pub(super) struct Context<'a> {
+    pub module: &'a Module,
+    pub interpreter: &'a Interpreter,
+    pub delay: &'a Delay,
+    pub installed: &'a Models,
+    /// False while clicks are known to be missing. The whole can take back what it learns then, and no other part can.
+    pub is_tracked: bool,
 }
 
 impl Subject {
@@ -59,7 +77,8 @@ impl Subject {
             LearnFrom::Own => Source::Bucket(bucket.key()),
             LearnFrom::All => Source::All,
         };
-        Subject { interpretation: learning.interpretation, segments: learning.segments, model: learning.model, source }
+        let Learning { interpretation, segments, trained, model, parts, .. } = *learning;
+        Subject { interpretation, segments, trained, model, parts, source }
     }
 
     /// `random` is whether the bucket's policy is.
@@ -70,74 +89,115 @@ impl Subject {
             Source::All => true,
         }
     }
+
+    pub fn uses(&self, model: ModelKey) -> bool {
+        self.segments == Some(model) || self.trained == Some(model)
+    }
+
+    fn service<'a>(&self, installed: &'a Models, module: &'a Module) -> Option<Service<'a>> {
+        let key = self.trained?;
+        Some(Service { key, model: installed.get(&key)?.trained()?, module })
+    }
 }
 
 impl ModelLearner {
-    pub fn new(subject: Subject, installed: Option<&Installed>, since: i64) -> ModelLearner {
+    pub fn new(subject: Subject, installed: &Models, since: i64) -> ModelLearner {
+        let [segments, trained] = [subject.segments, subject.trained].map(|key| installed.get(&key?));
         ModelLearner {
             subject,
             since,
             whole: Popularity::new(subject.model),
             levels: Estimates::unlearnt(subject.model),
-            segments: installed.map(|model| (model.version, Affinities::new(model.segmentation.segments().len()))),
+            personal: (subject.parts != Parts::NONE).then(|| Personal::new(subject.parts).into()),
+            segments: segments
+                .and_then(|model| Some((model.version, Affinities::new(model.segmentation()?.segments().len())))),
+            trained: trained.map(|model| TrainedLearner::new(model.version)),
         }
     }
 
-    /// Takes the segments of a learner that was warmed beside this one, and its whole too if that has seen more.
+    /// Takes the installed parts of a learner that was warmed beside this one, and its whole too if that has seen more.
     pub fn adopt(&mut self, warmed: &ModelLearner) {
-        if warmed.since < self.since {
-            *self = warmed.clone();
-        } else {
-            self.segments.clone_from(&warmed.segments);
+        let ModelLearner { segments, trained, since, whole, levels, .. } = warmed.clone();
+        (self.segments, self.trained) = (segments, trained);
+        if since < self.since {
+            (self.since, self.whole, self.levels) = (since, whole, levels);
         }
     }
 
-    /// Without `by_segment`, only the whole learns.
-    pub(super) fn show(&mut self, at: &Occasion, spot: Spot, count: f64, interpreter: &Interpreter, by_segment: bool) {
-        let exposure = count * interpreter.exposure(self.subject.interpretation, at.showing(spot));
-        self.observe(at, spot.item, Tally { clicks: 0.0, exposure }, by_segment);
+    /// Gives the module's new and changed items their priors.
+    pub(super) fn enlist(&mut self, module: &Module, installed: &Models) {
+        self.personal.iter_mut().for_each(|personal| personal.enlist(module));
+        let service = self.subject.service(installed, module);
+        self.trained.iter_mut().zip(service).for_each(|(trained, service)| trained.enlist(service));
     }
 
-    pub(super) fn amend(&mut self, amendment: &Amendment, interpreter: &Interpreter) {
-        let (Amendment { occasion: at, before, shown, click }, how) = (amendment, self.subject.interpretation);
-        for &spot in shown.iter().filter(|_| how.heeds_conduct()) {
-            let (now, was) = (at.showing(spot), Showing { conduct: *before, ..at.showing(spot) });
-            let exposure = interpreter.exposure(how, now) - interpreter.exposure(how, was);
-            self.observe(at, spot.item, Tally { clicks: 0.0, exposure }, true);
-        }
-        let Some(click) = *click else { return };
-        if how.position == Position::Choice {
-            self.share_out_a_choice(
-                at,
-                shown.iter().copied().filter(|&spot| spot != click).chain([click]),
-                interpreter,
-            );
-        }
-        self.observe(at, click.item, interpreter.click(how, at.showing(click)), true);
-    }
-
-    /// In Luce's model an item is chosen with a chance of its slot's weight times its score, over the slate's sum of
-    /// those. Taking each weight over that sum as exposure gives Hunter's minorise-maximise update for the scores.
-    fn share_out_a_choice(&mut self, at: &Occasion, slate: impl Iterator<Item = Spot> + Clone, reader: &Interpreter) {
-        let pull = |spot: Spot| {
-            let factor = self.segment(&at.profile).map_or(1.0, |(segment, own)| own.factor(spot.item.0, segment));
-            reader.slot_weight(spot.slot) * factor * self.level(spot.item) / self.levels.usual()
-        };
-        let total = USUAL_SCORE * slate.clone().map(pull).sum::<f64>();
-        for spot in slate {
-            self.observe(at, spot.item, Tally { clicks: 0.0, exposure: reader.slot_weight(spot.slot) / total }, true);
-        }
-    }
-
-    fn observe(&mut self, at: &Occasion, item: ItemKey, mut seen: Tally, by_segment: bool) {
-        if seen == Tally::default() {
+    /// `place` is the visitor's, in the site's projection.
+    pub(super) fn take(&mut self, note: &Note<'_>, place: Option<Vector>, context: &Context<'_>, users: &mut Users) {
+        let observations = self.interpret(note, context.interpreter);
+        if observations.is_empty() && !note.is_first {
             return;
         }
-        if let Some((segment, _)) = self.segment(&at.profile).filter(|_| by_segment) {
-            let level = self.level(item);
-            seen = self.segments.as_mut().map_or(seen, |(_, own)| own.observe(item.0, segment, level, seen));
+        let is_trusted = context.is_tracked || note.click.is_some();
+        let setting = self.personal.as_mut().filter(|_| is_trusted).map(|personal| personal.setting(note, place));
+        let segment = self.segment(note.profile).filter(|_| is_trusted).map(|(segment, _)| segment);
+        for &(spot, seen) in &observations {
+            let seen = self.observe_in_parts(setting.as_ref(), segment, spot, seen);
+            self.whole.observe(spot.item.0, note.visited.second(), seen);
         }
-        self.whole.observe(item.0, at.visited, seen);
+        let service = self.subject.service(context.installed, context.module).filter(|_| is_trusted);
+        if let Some((trained, service)) = self.trained.as_mut().zip(service) {
+            let familiar = |spot: Spot| self.personal.as_ref().map_or(1.0, |own| own.familiar(spot.familiarity));
+            let seen: SmallVec<[_; 8]> = (observations.iter())
+                .map(|&(spot, seen)| (spot.item, Tally { exposure: seen.exposure * familiar(spot), ..seen }))
+                .collect();
+            trained.observe(note, &seen, usual_wait(context.delay), service, users);
+        }
+    }
+
+    fn interpret(&self, note: &Note<'_>, interpreter: &Interpreter) -> SmallVec<[(Spot, Tally); 8]> {
+        let (how, mut observations) = (self.subject.interpretation, SmallVec::<[_; 8]>::new());
+        let exposure = |spot, conduct| interpreter.exposure(how, Showing { conduct, ..note.showing(spot) });
+        let exposed = |spot, exposure| (spot, Tally { clicks: 0.0, exposure });
+        observations.extend(note.newly_shown.iter().map(|&spot| exposed(spot, exposure(spot, note.conduct))));
+        let again = note.to_count_again().iter().filter(|_| how.heeds_conduct());
+        observations
+            .extend(again.map(|&spot| exposed(spot, exposure(spot, note.conduct) - exposure(spot, note.shown.1))));
+        if let Some(click) = note.click {
+            if how.position == Position::Choice {
+                // In Luce's model an item is chosen with a chance of its slot's weight times its score, over the
+                // slate's sum of those. Each weight over that sum is the exposure of Hunter's minorise-maximise update.
+                let slate = note.shown.0.iter().chain(note.newly_shown);
+                let pull = |spot: &Spot| {
+                    let factor = self.segment(note.profile).map_or(1.0, |(at, own)| own.factor(spot.item.0, at));
+                    interpreter.slot_weight(spot.slot) * factor * self.level(spot.item) / self.levels.usual()
+                };
+                let total = USUAL_SCORE * slate.clone().map(pull).sum::<f64>();
+                observations.extend(slate.map(|&spot| exposed(spot, interpreter.slot_weight(spot.slot) / total)));
+            }
+            observations.push((click, interpreter.click(how, note.showing(click))));
+        }
+        observations.retain(|(_, seen)| *seen != Tally::default());
+        observations
+    }
+
+    /// Each part learns given the others. Gives what is left to say of the item's level.
+    fn observe_in_parts(
+        &mut self,
+        setting: Option<&Setting>,
+        segment: Option<usize>,
+        spot: Spot,
+        mut seen: Tally,
+    ) -> Tally {
+        if setting.is_none() && segment.is_none() {
+            return seen;
+        }
+        let (item, level) = (spot.item.0, self.level(spot.item));
+        let mut segmented = self.segments.as_mut().map(|(_, affinities)| affinities).zip(segment);
+        if let Some((personal, setting)) = self.personal.as_mut().zip(setting) {
+            let affinity = segmented.as_ref().map_or(1.0, |(affinities, segment)| affinities.factor(item, *segment));
+            seen = personal.observe(setting, spot, level * affinity, seen);
+        }
+        segmented.as_mut().map_or(seen, |(affinities, segment)| affinities.observe(item, *segment, level, seen))
     }
 
     fn segment(&self, profile: &Profile) -> Option<(usize, &Affinities)> {
@@ -146,28 +206,62 @@ impl ModelLearner {
     }
 
     fn level(&self, item: ItemKey) -> f64 {
-        self.levels.of(item.0, 0.0).mean()
+        self.levels.of(item.0, Standing::default()).mean()
     }
 
-    pub(super) fn discard(&mut self, seconds: &std::ops::Range<i64>) {
+    pub(super) fn discard(&mut self, seconds: &Range<i64>) {
         self.whole.discard(seconds);
+        self.trained.iter_mut().for_each(|trained| trained.discard(seconds));
     }
 
-    /// Call once `intervals` more have begun. See [`Popularity::settle`].
-    pub(super) fn settle(&mut self, intervals: i64, mature: i64, now: i64, delay: &Delay, standings: impl Standings) {
-        let delay = self.delay(delay);
-        self.whole.settle(mature, now, delay, &standings);
-        if self.subject.segments.is_some() || self.subject.interpretation.position == Position::Choice {
-            self.levels = self.whole.estimates(now, delay, &standings);
+    pub(super) fn rebase(&mut self, change: &Change) {
+        self.personal.iter_mut().for_each(|personal| personal.rebase(change));
+    }
+
+    /// Call once `intervals` more have begun. See [`Popularity::settle`] for the times.
+    pub(super) fn settle(
+        &mut self,
+        intervals: i64,
+        (mature, now): (i64, i64),
+        context: &Context<'_>,
+        users: &mut Users,
+    ) {
+        let (delay, module) = (self.delay(context.delay), context.module);
+        let is_listed = |item| module.listings.contains_key(&ItemKey(item));
+        self.whole.settle(mature, now, delay, standings(module, self.personal.as_deref()));
+        if let Some(personal) = &mut self.personal {
+            let surprises =
+                personal.wants_surprises().then(|| self.whole.surprises(now, delay, standings(module, Some(personal))));
+            personal.settle(intervals, &surprises.unwrap_or_default(), is_listed);
         }
-        self.segments.iter_mut().for_each(|(_, own)| own.settle(intervals, |item| standings(item).is_some()));
+        if self.personal.is_some()
+            || self.subject.segments.is_some()
+            || self.subject.interpretation.position == Position::Choice
+        {
+            self.levels = self.whole.estimates(now, delay, standings(module, self.personal.as_deref()));
+        }
+        self.segments.iter_mut().for_each(|(_, affinities)| affinities.settle(intervals, is_listed));
+        if let Some((trained, service)) = self.trained.as_mut().zip(self.subject.service(context.installed, module)) {
+            trained.release(Time::from_second(now) - usual_wait(delay), service, users);
+            trained.settle(intervals, service);
+        }
     }
 
-    pub fn beliefs(&self, now: i64, delay: &Delay, standings: impl Standings) -> Beliefs {
-        let segments = self.subject.segments.zip(self.segments.as_ref());
+    pub fn beliefs(&self, now: i64, delay: &Delay, module: &Module, installed: &Models) -> Beliefs {
+        let personal = self.personal.as_deref();
+        let (segments, trained) = (self.subject.segments, self.subject.trained);
         Beliefs {
-            whole: self.whole.estimates(now, self.delay(delay), standings),
-            segments: segments.map(|(model, (version, affinities))| (model, *version, affinities.estimates())),
+            whole: self.whole.estimates(now, self.delay(delay), standings(module, personal)),
+            promises: personal
+                .map_or_else(Vec::new, |own| module.listings.keys().map(|&item| (item, own.promise(item.0))).collect()),
+            pace: personal.map_or(1.0, Personal::pace),
+            horizon: self.whole.horizon(),
+            leanings: personal.map(|personal| personal.leanings(module)).unwrap_or_default(),
+            segments: segments
+                .zip(self.segments.as_ref())
+                .map(|(key, (version, own))| (key, *version, own.estimates())),
+            trained: (trained.zip(self.trained.as_ref()))
+                .and_then(|(key, own)| Some((key, installed.get(&key)?.clone(), own.items.clone()))),
         }
     }
 
@@ -178,29 +272,19 @@ impl ModelLearner {
     }
 }
 
-impl Beliefs {
-    pub fn unlearnt(model: Model) -> Beliefs {
-        Beliefs { whole: Estimates::unlearnt(model), segments: None }
-    }
-
-    /// The visitor's segment, if these beliefs are about the segments that the profile is in.
-    pub fn segment(&self, profile: &Profile) -> Option<usize> {
-        self.segments.as_ref().and_then(|(model, version, _)| profile.segment(*model, *version))
-    }
-
-    pub fn segments(&self) -> usize {
-        self.segments.as_ref().map_or(0, |(.., affinities)| affinities.segments())
-    }
-
-    /// About an item's click rate in slot 1, in a segment or else over all visitors.
-    pub fn of(&self, item: ItemKey, standing: f64, segment: Option<usize>) -> Gamma {
-        let level = self.whole.of(item.0, standing);
-        self.segments.as_ref().zip(segment).map_or(level, |((.., own), segment)| own.of(item.0, segment, level))
+impl Note<'_> {
+    pub(super) fn showing(&self, spot: Spot) -> Showing {
+        Showing { slot: spot.slot, conduct: self.conduct, past_clicks: self.past_clicks }
     }
 }
 
-impl Occasion {
-    pub(super) fn showing(&self, spot: Spot) -> Showing {
-        Showing { slot: spot.slot, conduct: self.conduct, past_clicks: self.past_clicks }
+fn usual_wait(delay: &Delay) -> Span {
+    Span::seconds(delay.seconds_for(0.5))
+}
+
+fn standings(module: &Module, personal: Option<&Personal>) -> impl Standings {
+    move |item| {
+        let editors = module.standing(&module.listings.get(&ItemKey(item))?.item);
+        Some(Standing { editors, features: personal.map_or(0.0, |personal| personal.promise(item)) })
     }
 }

@@ -3,24 +3,30 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use masthead_models::Tally;
 use masthead_models::exposure::Delay;
-use masthead_models::popularity::Standings;
+use masthead_models::lift::Count;
+use masthead_models::personal::Vector;
+use masthead_models::popularity::INTERVAL;
 use serde::{Deserialize, Serialize};
 
+use super::beliefs::ModuleBeliefs;
 use super::bucket_test::BucketTest;
-use super::delta::{Amendment, Occasion};
 use super::interpreter::{Interpreter, Showing};
-use super::model::{Beliefs, ModelLearner, Subject};
+use super::model::{Context, ModelLearner, Subject};
+use super::note::Note;
 use super::tracking::Tracking;
 use crate::catalog::Module;
-use crate::installed::{Installed, Models};
+use crate::installed::Models;
 use crate::keys::{BucketKey, ItemKey, ModelKey};
-use crate::record::Spot;
 use crate::report::{Gap, Showings, Totals};
+use crate::users::Users;
 use crate::{Config, Policy, Time};
 
 /// The longest, in seconds, that exposure is held unsettled while it waits for any click at all.
 const PATIENCE: i64 = 86_400;
+/// What is left of the traffic after an interval: a half-life of half a day, which smooths out the nights.
+const TRAFFIC_KEPT: f64 = 0.9952;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ModuleLearner {
@@ -30,59 +36,70 @@ pub(crate) struct ModuleLearner {
     pub interpreter: Interpreter,
     pub delay: Delay,
     tracking: Tracking,
+    /// Recent visits as its clicks, and as its exposure the seconds that they took.
+    traffic: Tally,
     random_buckets: Vec<BucketKey>,
     pub(super) models: Vec<ModelLearner>,
 }
 
 impl ModuleLearner {
-    /// Keeps the models that `config` still uses, and starts the new ones from nothing.
-    pub(super) fn configure(&mut self, module: &str, config: &Config, installed: &Models, now: Time) {
-        self.test.configure(module, config, now);
+    /// Keeps the models that `config` still uses, starts the new ones from nothing, and tells all of the items.
+    pub(super) fn configure(&mut self, module: &Module, config: &Config, installed: &Models, now: Time) {
+        self.test.configure(&module.id, config, now);
         self.test.keep_segments_of(installed);
         let mut before = std::mem::take(&mut self.models);
         self.random_buckets.clear();
         for bucket in &config.buckets {
-            match &config.policy_in(bucket, module).policy {
+            match &config.policy_in(bucket, &module.id).policy {
                 Policy::Random => self.random_buckets.push(bucket.key()),
                 Policy::Editorial => {}
                 Policy::Learning(learning) => {
                     let subject = Subject::of(learning, bucket);
                     if self.models.iter().all(|other| other.subject != subject) {
                         let kept = before.extract_if(.., |other| other.subject == subject).next();
-                        let segments = subject.segments.and_then(|key| installed.get(&key)).map(|model| &**model);
-                        self.models.push(kept.unwrap_or_else(|| ModelLearner::new(subject, segments, now.second())));
+                        self.models.push(kept.unwrap_or_else(|| ModelLearner::new(subject, installed, now.second())));
                     }
                 }
             }
         }
+        self.models.iter_mut().for_each(|model| model.enlist(module, installed));
     }
 
     /// Moves the policies that use the model `key` to its new version. Any that was not warmed starts from nothing.
-    pub(super) fn install(&mut self, key: ModelKey, installed: &Models, warmed: &[&ModelLearner], now: Time) {
+    pub(super) fn install(
+        &mut self,
+        key: ModelKey,
+        module: &Module,
+        installed: &Models,
+        warmed: &[&ModelLearner],
+        now: Time,
+    ) {
         self.test.keep_segments_of(installed);
-        for model in self.models.iter_mut().filter(|model| model.subject.segments == Some(key)) {
-            let cold = ModelLearner::new(model.subject, Some(&installed[&key]), now.second());
+        for model in self.models.iter_mut().filter(|model| model.subject.uses(key)) {
+            let cold = ModelLearner::new(model.subject, installed, now.second());
             model.adopt(warmed.iter().find(|other| other.subject == model.subject).map_or(&cold, |found| found));
+            model.enlist(module, installed);
         }
     }
 
-    /// A copy with only the policies that use the model `key`.
+    /// A copy with only the policies that use the model `key`, to go through past traffic again.
     pub(super) fn only(&self, key: ModelKey) -> ModuleLearner {
         ModuleLearner {
             interpreter: self.interpreter.clone(),
             tracking: self.tracking.clone(),
-            delay: self.delay.clone(),
             random_buckets: self.random_buckets.clone(),
-            models: self.models.iter().filter(|model| model.subject.segments == Some(key)).cloned().collect(),
+            models: self.models.iter().filter(|model| model.subject.uses(key)).cloned().collect(),
+            delay: Delay::none(),
             ..ModuleLearner::default()
         }
     }
 
-    /// Makes ready to go through the traffic from `since` again, with a new model.
-    pub(super) fn start_over(&mut self, installed: &Installed, since: Time) {
+    /// Makes ready for the traffic from `since`, with a new model.
+    pub(super) fn start_over(&mut self, module: &Module, installed: &Models, since: Time) {
         self.tracking = self.tracking.gaps_alone();
         for model in &mut self.models {
-            *model = ModelLearner::new(model.subject, Some(installed), since.second());
+            *model = ModelLearner::new(model.subject, installed, since.second());
+            model.enlist(module, installed);
         }
     }
 
@@ -90,57 +107,58 @@ impl ModuleLearner {
         self.models.iter().any(|model| model.subject.learns_from(bucket, self.random_buckets.contains(&bucket)))
     }
 
-    pub(super) fn show(&mut self, at: &Occasion, spots: &[(Spot, u64)]) {
-        for &(spot, count) in spots {
-            self.count(at, spot, Showings { showings: count, clicks: 0 });
-        }
-        if self.tracking.in_gap(at.visited) {
+    /// `place` is the visitor's, in the site's projection.
+    pub(super) fn take(
+        &mut self,
+        note: &Note<'_>,
+        place: Option<Vector>,
+        module: &Module,
+        installed: &Models,
+        users: &mut Users,
+    ) {
+        let (visited, random) = (note.visited.second(), self.random_buckets.contains(&note.bucket));
+        self.count(note);
+        if self.tracking.in_gap(visited) {
             return;
         }
-        let random = self.random_buckets.contains(&at.bucket);
-        // The whole can take back what it learns while clicks are missing, and segments cannot.
-        let by_segment = !self.tracking.is_known_broken();
-        for &(spot, count) in spots {
-            let count = count as f64;
-            self.tracking.observe_exposure(
-                spot.item,
-                self.item_totals[&spot.item],
-                at.visited,
-                count * self.interpreter.slot_weight(spot.slot),
-            );
-            self.interpreter.observe_showings(at.showing(spot), count, random);
-            for model in self.models.iter_mut().filter(|model| model.subject.learns_from(at.bucket, random)) {
-                model.show(at, spot, count, &self.interpreter, by_segment);
-            }
+        for &spot in note.newly_shown {
+            let so_far = || self.item_totals[&spot.item];
+            self.tracking.observe_exposure(spot.item, so_far, visited, self.interpreter.slot_weight(spot.slot));
+            self.interpreter.observe_showing(note.showing(spot), random);
         }
-    }
-
-    pub(super) fn amend(&mut self, amendment: &Amendment) {
-        let Amendment { occasion: at, before, shown, click } = amendment;
-        click.iter().for_each(|&spot| self.count(at, spot, Showings { showings: 0, clicks: 1 }));
-        if self.tracking.in_gap(at.visited) {
-            return;
+        for &spot in note.to_count_again() {
+            self.interpreter
+                .observe_change(Showing { conduct: note.shown.1, ..note.showing(spot) }, note.showing(spot));
         }
-        let random = self.random_buckets.contains(&at.bucket);
-        for &spot in shown {
-            self.interpreter.observe_change(Showing { conduct: *before, ..at.showing(spot) }, at.showing(spot));
-        }
-        if let Some(spot) = *click {
-            if let Some(gap) = self.tracking.observe_clicks(at.visited, at.arrived, 1.0, &self.delay) {
+        if let Some(spot) = note.click {
+            if let Some(gap) = self.tracking.observe_clicks(visited, note.arrived.second(), 1.0, &self.delay) {
                 self.add_gap(gap);
             }
-            self.delay.observe(at.arrived - at.visited, 1.0);
-            self.interpreter.observe_click(at.showing(spot), random);
+            self.delay.observe(note.arrived.second() - visited, 1.0);
+            self.interpreter.observe_click(note.showing(spot), random);
         }
-        for model in self.models.iter_mut().filter(|model| model.subject.learns_from(at.bucket, random)) {
-            model.amend(amendment, &self.interpreter);
+        let is_tracked = !self.tracking.is_known_broken();
+        let context = Context { module, interpreter: &self.interpreter, delay: &self.delay, installed, is_tracked };
+        for model in self.models.iter_mut().filter(|model| model.subject.learns_from(note.bucket, random)) {
+            model.take(note, place, &context, users);
         }
     }
 
-    fn count(&mut self, at: &Occasion, spot: Spot, added: Showings) {
-        *self.item_totals.entry(spot.item).or_default() += added;
-        if let Some(arm) = self.test.arm(at.bucket, at.visited) {
-            *arm.slot(usize::from(spot.slot) - 1) += added;
+    fn count(&mut self, note: &Note<'_>) {
+        let count = Count { visits: note.is_first.into(), clicks: note.click.is_some().into() };
+        let totals = self.totals.entry(note.bucket).or_default();
+        totals.visits += count.visits;
+        totals.clicks += count.clicks;
+        totals.showings += note.newly_shown.len() as u64;
+        self.traffic.clicks += count.visits as f64;
+        let mut arm = note.visitor.zip(self.test.arm(note.bucket, note.visited.second()));
+        if let Some((visitor, arm)) = arm.as_mut().filter(|_| count != Count::default()) {
+            arm.add(*visitor, note.profile, note.visited, count);
+        }
+        let shown = note.newly_shown.iter().map(|&spot| (spot, Showings { showings: 1, clicks: 0 }));
+        for (spot, added) in shown.chain(note.click.map(|spot| (spot, Showings { showings: 0, clicks: 1 }))) {
+            *self.item_totals.entry(spot.item).or_default() += added;
+            arm.iter_mut().for_each(|(_, arm)| *arm.slot(usize::from(spot.slot) - 1) += added);
         }
     }
 
@@ -150,25 +168,35 @@ impl ModuleLearner {
     }
 
     /// The work done once `intervals` more have begun, at the second `now`.
-    pub(super) fn settle(&mut self, intervals: i64, now: i64, module: &Module) {
+    pub(super) fn settle(&mut self, intervals: i64, now: i64, module: &Module, installed: &Models, users: &mut Users) {
         self.tracking.settle(&self.delay);
         if let Some(since) = self.tracking.broken_since(&self.delay).filter(|&since| since < now - PATIENCE) {
             self.add_gap(since..now - PATIENCE);
         }
         let unsettled = self.tracking.silent_since().unwrap_or(now).clamp(now - PATIENCE, now - Delay::LONGEST);
-        let known_until = self.known_until(now);
-        for model in &mut self.models {
-            model.settle(intervals, unsettled, known_until, &self.delay, standings(module));
+        let (times, is_tracked) = ((unsettled, self.known_until(now)), !self.tracking.is_known_broken());
+        let context = Context { module, interpreter: &self.interpreter, delay: &self.delay, installed, is_tracked };
+        self.models.iter_mut().for_each(|model| model.settle(intervals, times, &context, users));
+        // The time before a module's first visit says nothing of its traffic.
+        if self.traffic.clicks > 0.0 {
+            let kept = TRAFFIC_KEPT.powf(intervals as f64);
+            self.traffic = self.traffic * kept
+                + Tally { clicks: 0.0, exposure: INTERVAL as f64 * (1.0 - kept) / (1.0 - TRAFFIC_KEPT) };
         }
         self.item_totals.retain(|item, _| module.listings.contains_key(item));
         self.interpreter.fit();
     }
 
-    pub fn beliefs(&self, now: Time, module: &Module) -> Vec<(Subject, Beliefs)> {
+    pub fn beliefs(&self, now: Time, module: &Module, installed: &Models) -> ModuleBeliefs {
         let known_until = self.known_until(now.second());
-        let beliefs =
-            |model: &ModelLearner| (model.subject, model.beliefs(known_until, &self.delay, standings(module)));
-        self.models.iter().map(beliefs).collect()
+        let beliefs = |model: &ModelLearner| model.beliefs(known_until, &self.delay, module, installed).into();
+        ModuleBeliefs {
+            models: self.models.iter().map(|model| (model.subject, beliefs(model))).collect(),
+            visits_a_second: self.traffic.clicks
+                / (self.traffic.exposure + 1.0 + now.second().rem_euclid(INTERVAL) as f64),
+            median_delay_seconds: self.delay.seconds_for(0.5),
+            slot_weights: self.interpreter.slot_weights().into(),
+        }
     }
 
     /// The times whose visits lack their clicks. The last has no end if tracking is still broken.
@@ -191,8 +219,4 @@ impl ModuleLearner {
     fn known_until(&self, now: i64) -> i64 {
         self.tracking.broken_since(&self.delay).map_or(now, |since| since - 1)
     }
-}
-
-fn standings(module: &Module) -> impl Standings {
-    |item| module.listings.get(&ItemKey(item)).map(|listing| module.standing(&listing.item))
 }

@@ -53,7 +53,7 @@ impl Default for Tracking {
 
 impl Tracking {
     /// `so_far` is the item's own record. One that has never done as well as the module is not expected to now.
-    pub fn observe_exposure(&mut self, item: ItemKey, so_far: Showings, visited: i64, exposure: f64) {
+    pub fn observe_exposure(&mut self, item: ItemKey, so_far: impl Fn() -> Showings, visited: i64, exposure: f64) {
         self.exposure += exposure;
         if visited > self.last_click {
             let new = || Silence { visits: visited..visited, due: BTreeMap::new(), broken: false };
@@ -61,8 +61,8 @@ impl Tracking {
             silence.visits.end = silence.visits.end.max(visited + 1);
             if !silence.broken {
                 let usual = self.rate.clicks / self.rate.exposure;
-                let own = (so_far.clicks + 1) as f64 / (so_far.showings as f64 + usual.recip());
-                let (rate, due) = silence.due.entry(item).or_insert((own.min(usual), 0.0));
+                let own = |so_far: Showings| (so_far.clicks as f64 + 0.25) / (so_far.showings as f64 + usual.recip());
+                let (rate, due) = silence.due.entry(item).or_insert_with(|| (own(so_far()).min(usual), 0.0));
                 *due += *rate * exposure;
             }
         }
@@ -88,9 +88,9 @@ impl Tracking {
         let lasted = silence.visits.end - silence.visits.start;
         let long = || lasted >= SHORTEST_SILENCE && lasted >= 2 * delay.seconds_for(0.95);
         let unlikely = || {
-            let due = |most: f64| silence.due.values().map(|(_, due)| due.min(most)).sum::<f64>();
-            let spread_out = (MISSING_CLICKS / 2.0).min(MOST_AN_ITEM * silence.due.len() as f64);
-            due(f64::MAX) >= MISSING_CLICKS && due(MOST_AN_ITEM) >= spread_out
+            let spread_out: f64 = silence.due.values().map(|(_, due)| due.min(MOST_AN_ITEM)).sum();
+            self.exposure * self.rate.clicks / self.rate.exposure >= MISSING_CLICKS
+                && spread_out >= (MISSING_CLICKS / 2.0).min(MOST_AN_ITEM * silence.due.len() as f64)
         };
         (silence.broken || long() && unlikely()).then_some(silence.visits.start)
     }

@@ -1,17 +1,14 @@
 //! Teaches a new model from earlier traffic, away from the state that is serving.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Delta, Reducer};
+use super::{Reducer, Surroundings};
 use crate::catalog::Catalog;
 use crate::config::Recipe;
-use crate::installed::{Installation, Installed, Models, Profile};
+use crate::installed::{Fitted, Installation, Installed, Models};
 use crate::keys::{BucketKey, ModelKey, ModuleKey};
-use crate::segmentation::Segmentation;
+use crate::users::Users;
 use crate::{Lesson, State, Time};
-
-const LESSONS_A_DELTA: usize = 4_096;
 
 /// A copy of as much of the state as it takes to fit and warm one model.
 #[derive(Debug)]
@@ -33,7 +30,11 @@ impl Warming {
             now: state.now(),
             slates: state.slates(),
             catalog: state.catalog().clone(),
-            reducer: Reducer { interval: None, modules: modules.collect() },
+            reducer: Reducer {
+                interval: None,
+                audience: state.reducer().audience.frozen(),
+                modules: modules.collect(),
+            },
         }
     }
 
@@ -61,17 +62,17 @@ impl Warming {
     }
 
     /// `lessons` are in order of time.
-    pub fn warm(mut self, recipe: Recipe, segmentation: Segmentation, lessons: &[Lesson]) -> Installation {
+    pub fn warm(mut self, recipe: Recipe, fitted: Arc<Fitted>, lessons: &[Lesson]) -> Installation {
         let Warming { key, version, now, slates, .. } = self;
-        let model = Arc::new(Installed { version, since: now, slates, recipe, segmentation });
-        let since = lessons.first().map_or(now, |lesson| lesson.time);
-        self.reducer.modules.values_mut().for_each(|learner| learner.start_over(&model, since));
-        let (models, mut delta): (Models, _) = (BTreeMap::from([(key, model.clone())]), Delta::default());
-        for lessons in lessons.chunks(LESSONS_A_DELTA) {
-            lessons.iter().for_each(|lesson| delta.add_lesson(lesson, Profile::of(&lesson.features, &models)));
-            self.reducer.apply(&mut delta, lessons[lessons.len() - 1].time, &mut self.catalog);
+        let model = Arc::new(Installed { version, since: now, slates, recipe, fitted });
+        let (installed, since) =
+            (&Models::from([(key, model.clone())]), lessons.first().map_or(now, |first| first.time));
+        for (key, module) in self.catalog.modules() {
+            self.reducer.modules.entry(key).and_modify(|learner| learner.start_over(module, installed, since));
         }
-        self.reducer.apply(&mut delta, now, &mut self.catalog);
+        let around = &mut Surroundings { catalog: &mut self.catalog, installed, users: &mut Users::default() };
+        lessons.iter().for_each(|lesson| self.reducer.take_lesson(lesson, around));
+        self.reducer.reach(now, around);
         let modules = self.reducer.modules.into_iter();
         let warmed = modules.flat_map(|(module, learner)| learner.models.into_iter().map(move |model| (module, model)));
         Installation { key, model, warmed: warmed.collect() }

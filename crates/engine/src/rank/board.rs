@@ -1,24 +1,22 @@
-//! One module's plans for an epoch, and the filling of its slots.
+//! One module's buckets for an epoch, and the filling of its slots.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use masthead_models::bandits::{Orderings, Outlook, Slots};
+use masthead_models::bandits::{Orderings, Slots};
 use rand::Rng;
 use smallvec::SmallVec;
 
 use super::lineup::Lineup;
+use super::planner::{Epoch, Planner};
+use super::viewer::Viewer;
 use super::{Ask, Basis, seeded};
 use crate::installed::Profile;
-use crate::keys::{ItemKey, ModuleKey};
+use crate::keys::{ModuleKey, UserKey};
 use crate::learn::{Beliefs, Snapshot, Subject};
+use crate::policy::LearnFrom;
 use crate::record::{Placement, Propensity, Slate};
-use crate::{Config, Item, Policy};
-
-/// Large pools draw fewer orders, so that a plan takes no longer to make than this many draws of an item.
-const ITEM_DRAWS_A_PLAN: usize = 80_000;
-/// Segments share an epoch's visits, and so share its draws, down to this many each.
-const FEWEST_DRAWS_A_SEGMENT: usize = 8;
+use crate::users::{BeliefKey, Remembered};
+use crate::{Config, Features, Item, Policy, Time};
 
 #[derive(Debug)]
 pub(super) struct Board {
@@ -27,102 +25,105 @@ pub(super) struct Board {
     wait_for_views: bool,
     config: Arc<Config>,
     pub snapshot: Arc<Snapshot>,
-    draws: usize,
-    seed: u64,
-    /// In the config's order.
-    buckets: Vec<Plans>,
+    /// In the config's order, each with its share.
+    buckets: Vec<(f64, Filler)>,
 }
 
-/// One bucket's plans: for all visitors, and then for each segment.
 #[derive(Debug)]
-struct Plans {
-    share: f64,
-    policy: Policy,
-    subject: Option<Subject>,
-    plans: Vec<Plan>,
-}
-
-/// It is made when first needed, so an idle module or segment costs nothing.
-#[derive(Debug, Default)]
-struct Plan {
-    orderings: OnceLock<Orderings>,
-    used: AtomicBool,
+enum Filler {
+    Random(Orderings),
+    Editorial(Orderings),
+    Learning(Box<Planner>),
 }
 
 impl Board {
-    pub fn new(key: ModuleKey, lineup: Arc<Lineup>, basis: &Basis, draws: usize, seed: u64) -> Board {
-        let (config, snapshot) = (basis.config.clone(), basis.snapshot.clone());
+    pub fn new(key: ModuleKey, lineup: Arc<Lineup>, basis: &Basis, now: Time, draws: usize, seed: u64) -> Board {
+        let (config, snapshot, items) = (basis.config.clone(), basis.snapshot.clone(), lineup.listings.len());
         let wait_for_views = config.modules.get(&lineup.module.id).is_some_and(|module| module.wait_for_views);
-        let buckets = config.buckets.iter().map(|bucket| {
-            let policy = config.policy_in(bucket, &lineup.module.id).policy;
-            let subject = policy.learning().map(|learning| Subject::of(learning, bucket));
-            let segments = subject.and_then(|subject| snapshot.beliefs(key, subject)).map_or(0, Beliefs::segments);
-            Plans { share: bucket.share, policy, subject, plans: (0..=segments).map(|_| Plan::default()).collect() }
+        let learnt = snapshot.modules.get(&key);
+        let buckets = (0..).zip(&config.buckets).map(|(number, bucket)| {
+            let filler = match config.policy_in(bucket, &lineup.module.id).policy {
+                Policy::Random => Filler::Random(Orderings::uniform(items)),
+                Policy::Editorial => Filler::Editorial(Orderings::in_order(items)),
+                Policy::Learning(learning) => {
+                    let share = if learning.learn_from == LearnFrom::Own { bucket.share } else { 1.0 };
+                    let slot_weights = learnt.map(|learnt| learnt.slot_weights.clone()).filter(|all| !all.is_empty());
+                    let epoch = Epoch {
+                        now,
+                        draws,
+                        seed: seeded(seed, [number]).next_u64(),
+                        projection: snapshot.projector.as_ref().map(|projector| projector.version),
+                        visits_a_second: share * learnt.map_or(0.0, |learnt| learnt.visits_a_second),
+                        seconds: config.epoch.as_seconds() + learnt.map_or(0, |own| own.median_delay_seconds) as f64,
+                        slot_weights: slot_weights.unwrap_or_else(|| vec![1.0]),
+                    };
+                    let beliefs = learnt.and_then(|learnt| learnt.of(Subject::of(&learning, bucket))).cloned();
+                    let beliefs = beliefs.unwrap_or_else(|| Beliefs::unlearnt(learning.model).into());
+                    Filler::Learning(Planner::new(learning.exploration, beliefs, lineup.clone(), epoch).into())
+                }
+            };
+            (bucket.share, filler)
         });
         let buckets = buckets.collect();
-        Board { key, lineup, wait_for_views, config, snapshot, draws, seed, buckets }
+        Board { key, lineup, wait_for_views, config, snapshot, buckets }
     }
 
     /// Makes now the plans that had visits on the board before this one, so that the next visit need not.
     pub fn prepare_after(&self, earlier: &Board) {
-        for (bucket, (own, before)) in self.buckets.iter().zip(&earlier.buckets).enumerate() {
-            let used =
-                before.plans.iter().take(own.plans.len()).enumerate().filter(|(_, plan)| plan.used.load(Relaxed));
-            for (at, _) in used {
-                self.orderings(bucket, at);
-            }
-        }
+        self.planners().zip(earlier.planners()).for_each(|(own, before)| own.prepare_after(before));
     }
 
     /// Why the module cannot have a single slot, if it cannot. All buckets count, so that no visit is spared by luck.
     pub fn unfit_for_one_slot(&self) -> Option<String> {
-        self.config.buckets.iter().zip(&self.buckets).find_map(|(bucket, own)| {
-            let (reason, named) =
-                (own.policy.unfit_for_one_slot()?, self.config.policy_in(bucket, &self.lineup.module.id));
-            Some(format!("must be at least 2: policy `{}` {reason}", named.name))
-        })
+        self.config.buckets.iter().map(|bucket| self.config.policy_in(bucket, &self.lineup.module.id)).find_map(
+            |named| Some(format!("must be at least 2: policy `{}` {}", named.name, named.policy.unfit_for_one_slot()?)),
+        )
     }
 
-    fn beliefs(&self, bucket: usize) -> Option<&Beliefs> {
-        self.snapshot.beliefs(self.key, self.buckets[bucket].subject?)
+    pub fn viewer(&self, user: Option<UserKey>, features: &Features, users: &Remembered, now: Time) -> Viewer {
+        let mut viewer = user.map(|user| Viewer::of(user, self.key, &self.lineup, users, now)).unwrap_or_default();
+        for (key, installed, _) in self.planners().filter_map(|planner| planner.beliefs.trained.as_ref()) {
+            let is_new = viewer.beliefs.iter().all(|(other, ..)| other != key);
+            let Some(model) = installed.trained().filter(|_| is_new) else { continue };
+            let kept =
+                user.and_then(|user| users.belief(BeliefKey::of(user, *key, installed.version, self.key), now, model));
+            let belief = kept.unwrap_or_else(|| model.user(user, features, &self.lineup.module.id));
+            viewer.beliefs.push((*key, installed.version, belief));
+        }
+        viewer
     }
 
-    /// `at` is an index into the bucket's plans.
-    fn orderings(&self, bucket: usize, at: usize) -> &Orderings {
-        let (Plans { policy, plans, .. }, lineup) = (&self.buckets[bucket], &self.lineup);
-        plans[at].orderings.get_or_init(|| match policy {
-            Policy::Random => Orderings::uniform(lineup.listings.len()),
-            Policy::Editorial => Orderings::in_order(lineup.listings.len()),
-            Policy::Learning(learning) => {
-                let unlearnt = Beliefs::unlearnt(learning.model);
-                let beliefs = self.beliefs(bucket).unwrap_or(&unlearnt);
-                let listings = lineup.listings.iter();
-                let beliefs: Vec<_> = listings
-                    .map(|(item, listing)| beliefs.of(*item, lineup.module.standing(&listing.item), at.checked_sub(1)))
-                    .collect();
-                let draws = self.draws.min(ITEM_DRAWS_A_PLAN / beliefs.len().max(1));
-                let draws = (draws / plans.len()).max(FEWEST_DRAWS_A_SEGMENT).min(draws);
-                let outlook = Outlook { batch: 1.0, remaining: &vec![1.0; beliefs.len()], slot_weights: &[1.0] };
-                learning
-                    .exploration
-                    .plan(&beliefs, &outlook, draws, &mut seeded(self.seed, [bucket as u64, at as u64]))
-                    .orderings()
-            }
-        })
+    /// Adds what a late click will need to teach the trained models.
+    pub fn sketch(&self, viewer: &Viewer, profile: &mut Profile) {
+        for (key, version, belief) in &viewer.beliefs {
+            let trained = self.planners().filter_map(|planner| planner.beliefs.trained.as_ref());
+            let model = trained.filter(|(other, ..)| other == key).find_map(|(_, installed, _)| installed.trained());
+            profile.add_sketch(self.key, *key, *version, model.expect("the viewer is this board's").sketch(belief));
+        }
+    }
+
+    /// None for a policy that does not learn.
+    pub fn planner(&self, bucket: usize) -> Option<&Planner> {
+        if let Filler::Learning(planner) = &self.buckets[bucket].1 { Some(planner) } else { None }
+    }
+
+    fn planners(&self) -> impl Iterator<Item = &Planner> {
+        (0..self.buckets.len()).filter_map(|bucket| self.planner(bucket))
     }
 
     /// What the bucket at `bucket` would do for this visitor.
-    fn slots<'a>(&'a self, bucket: usize, profile: &Profile, count: usize, eligible: Option<&'a [u16]>) -> Slots<'a> {
-        let Plans { policy, plans, .. } = &self.buckets[bucket];
-        let segmented = (plans.len() > 1).then(|| self.beliefs(bucket)).flatten();
-        let at = segmented.and_then(|beliefs| beliefs.segment(profile)).map_or(0, |segment| segment + 1);
-        if !plans[at].used.load(Relaxed) {
-            plans[at].used.store(true, Relaxed);
-        }
-        match eligible {
-            None => self.orderings(bucket, at).slots(count),
-            Some(eligible) if *policy == Policy::Editorial => Slots::in_order(count, eligible),
-            Some(eligible) => self.orderings(bucket, at).slots_among(count, eligible),
+    pub fn slots<'a>(
+        &'a self,
+        bucket: usize,
+        (profile, viewer): (&Profile, &Viewer),
+        count: usize,
+        eligible: Option<&'a [u16]>,
+    ) -> Slots<'a> {
+        match (&self.buckets[bucket].1, eligible) {
+            (Filler::Learning(planner), _) => planner.slots(profile, viewer, count, eligible),
+            (Filler::Random(orderings) | Filler::Editorial(orderings), None) => orderings.slots(count),
+            (Filler::Random(orderings), Some(eligible)) => orderings.slots_among(count, eligible),
+            (Filler::Editorial(_), Some(eligible)) => Slots::in_order(count, eligible),
         }
     }
 
@@ -131,22 +132,22 @@ impl Board {
         &'a self,
         ask: &Ask<'_>,
         bucket: usize,
-        profile: &Profile,
+        visitor @ (_, viewer): (&Profile, &Viewer),
         rng: &mut impl Rng,
         items: &mut Vec<&'a Item>,
     ) -> Slate {
         let eligible = ask.candidates.map(|candidates| self.lineup.eligible(candidates));
         let by_bucket: SmallVec<[Slots<'_>; 4]> =
-            (0..self.buckets.len()).map(|bucket| self.slots(bucket, profile, ask.slots, eligible.as_deref())).collect();
+            (0..self.buckets.len()).map(|bucket| self.slots(bucket, visitor, ask.slots, eligible.as_deref())).collect();
         let served = &by_bucket[bucket];
         let (mut placements, mut above) = (Vec::with_capacity(served.count()), served.nothing_above());
         served.sample(rng, |index| {
             let slot = placements.len();
             let mut propensity =
                 Propensity { in_slot: 0.0, given_above: served.chance_given(index, &mut above), across_buckets: 0.0 };
-            for (other, (plans, slots)) in self.buckets.iter().zip(&by_bucket).enumerate() {
+            for (other, ((share, _), slots)) in self.buckets.iter().zip(&by_bucket).enumerate() {
                 let chance = slots.chance(index, slot);
-                propensity.across_buckets += plans.share * chance;
+                propensity.across_buckets += share * chance;
                 if other == bucket {
                     propensity.in_slot = chance;
                 }
@@ -154,24 +155,21 @@ impl Board {
             // Shares that sum to 1 can round to a little more.
             propensity.across_buckets = propensity.across_buckets.min(1.0);
             let (item, listing) = &self.lineup.listings[usize::from(index)];
-            placements.push(Placement { item: *item, propensity: Some(propensity) });
+            placements.push(Placement {
+                item: *item,
+                familiarity: viewer.familiarity(index),
+                propensity: Some(propensity),
+            });
             items.push(&listing.item);
         });
         drop(by_bucket);
         Slate {
             module: self.key,
             wait_for_views: self.wait_for_views,
-            past_clicks: None,
+            past_clicks: viewer.past_clicks,
             pool: Some(self.lineup.pool.key),
             eligible,
             placements,
         }
-    }
-
-    /// P(`item` in `slot`), counted from 1, in the main bucket.
-    pub fn chance(&self, profile: &Profile, candidates: Option<&[ItemKey]>, item: ItemKey, slot: usize) -> f64 {
-        let eligible = candidates.map(|candidates| self.lineup.eligible(candidates));
-        let index = self.lineup.index(item).filter(|index| eligible.as_ref().is_none_or(|all| all.contains(index)));
-        index.map_or(0.0, |index| self.slots(0, profile, slot, eligible.as_deref()).chance(index, slot - 1))
     }
 }

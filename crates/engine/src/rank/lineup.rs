@@ -1,6 +1,6 @@
 //! A module's pool, laid out for ranking. It holds until an item is edited, starts or ends.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 
@@ -8,6 +8,7 @@ use crate::Time;
 use crate::catalog::{Listing, Module};
 use crate::keys::{ItemKey, ModuleKey, PoolKey};
 use crate::record::Pool;
+use crate::users::tag;
 
 /// Everything in ranking refers to an item by its index here, which is its place in the editors' order.
 #[derive(Debug)]
@@ -17,6 +18,9 @@ pub(super) struct Lineup {
     pub listings: Vec<(ItemKey, Arc<Listing>)>,
     pub pool: Arc<Pool>,
     indices: HashMap<ItemKey, u16>,
+    by_tag: HashMap<u32, u16>,
+    /// For each topic, its items, and its share of the topics of each. Made for the first user who has clicked.
+    by_topic: OnceLock<HashMap<u32, Vec<(u16, f32)>>>,
 }
 
 impl Lineup {
@@ -29,12 +33,30 @@ impl Lineup {
             until: module.next_change(now),
             pool: Arc::new(Pool { key: PoolKey::of(key, keys()), module: module.id.clone(), items }),
             indices: keys().zip(0..).collect(),
+            by_tag: keys().map(tag).zip(0..).collect(),
+            by_topic: OnceLock::new(),
             listings,
         }
     }
 
     pub fn index(&self, item: ItemKey) -> Option<u16> {
         self.indices.get(&item).copied()
+    }
+
+    pub fn index_of_tag(&self, tag: u32) -> Option<u16> {
+        self.by_tag.get(&tag).copied()
+    }
+
+    pub fn about(&self, topic: u32) -> &[(u16, f32)] {
+        let by_topic = self.by_topic.get_or_init(|| {
+            let mut by_topic = HashMap::<_, Vec<_>>::default();
+            for ((_, listing), index) in self.listings.iter().zip(0..) {
+                let share = (listing.topics.len() as f32).sqrt().recip();
+                listing.topics.iter().for_each(|&topic| by_topic.entry(topic).or_default().push((index, share)));
+            }
+            by_topic
+        });
+        by_topic.get(&topic).map_or(&[], Vec::as_slice)
     }
 
     /// The candidates that are live, each once, in their order.

@@ -1,7 +1,10 @@
 //! Decides visits, from an immutable view of the catalog and of what has been learnt.
 
 mod board;
+mod forecast;
 mod lineup;
+mod planner;
+mod viewer;
 
 use std::sync::Arc;
 
@@ -15,10 +18,11 @@ use crate::catalog::Catalog;
 use crate::installed::{Models, Profile};
 use crate::keys::{BucketKey, ItemKey, ModuleKey, UserKey};
 use crate::learn::Snapshot;
-use crate::record::{Pool, Slate, Spot, Versions, Visit, VisitId};
+use crate::record::{Pool, Versions, Visit, VisitId};
 use crate::users::Remembered;
 use crate::{Config, Features, Item, Refusal, State, Time, limits};
 use board::Board;
+pub use forecast::Forecast;
 use lineup::Lineup;
 
 /// One module of a request.
@@ -109,7 +113,7 @@ impl Ranker {
                     None => Arc::new(Lineup::new(key, module, now)),
                 };
                 let seed = seeded(seed, [key.0, now.0 as u64, basis.catalog.version()]).next_u64();
-                (key, Arc::new(Board::new(key, lineup, &basis, draws, seed)))
+                (key, Arc::new(Board::new(key, lineup, &basis, now, draws, seed)))
             })
             .collect();
         let serving = basis.config.buckets.iter().scan(0.0, |total, bucket| {
@@ -150,9 +154,9 @@ impl Ranker {
         let bucket = self.buckets.iter().position(|(_, total)| lot < *total).unwrap_or(self.buckets.len() - 1);
         let (mut items, mut pools) = (Vec::with_capacity(16), SmallVec::new());
         let mut slates = Vec::with_capacity(asks.len());
-        let modules = asks.iter().map(|ask| ModuleKey::of(ask.module));
-        let past_clicks = visitor.user.map(|user| self.recall(user.key, &mut visitor.features, modules, now));
-        let profile = self.profile(&visitor.features);
+        let user = visitor.user.map(|user| user.key);
+        user.inspect(|&user| self.add_interests(user, &mut visitor.features));
+        let mut profile = self.profile(&visitor.features);
         for (at, ask) in asks.iter().enumerate() {
             let refuse = |field, reason: String| Refusal::new(format!("modules[{at}].{field}"), reason);
             let Some(board) = self.boards.get(&ModuleKey::of(ask.module)) else {
@@ -168,14 +172,15 @@ impl Ranker {
             if let Some(reason) = (ask.slots == 1).then(|| board.unfit_for_one_slot()).flatten() {
                 return Err(refuse("slots", reason));
             }
-            let past_clicks = past_clicks.as_ref().map(|clicks| clicks[at]);
-            slates.push(Slate { past_clicks, ..board.fill(ask, bucket, &profile, rng, &mut items) });
+            let viewer = board.viewer(user, &visitor.features, &self.basis.users, now);
+            slates.push(board.fill(ask, bucket, (&profile, &viewer), rng, &mut items));
+            board.sketch(&viewer, &mut profile);
             pools.push(board.lineup.pool.clone());
         }
         let Basis { snapshot, catalog, config_version, .. } = &self.basis;
         let visit = Visit {
             id: VisitId { time: now.max(self.made), ..VisitId::default() },
-            user: visitor.user.map(|user| user.key),
+            user,
             bucket: self.buckets[bucket].0,
             features: visitor.features,
             profile,
@@ -185,27 +190,16 @@ impl Ranker {
         Ok(Ranked { visit, items, pools })
     }
 
-    /// Adds the user's interests to `features`, and gives their past clicks in each of `modules`.
-    pub fn recall(
-        &self,
-        user: UserKey,
-        features: &mut Features,
-        modules: impl Iterator<Item = ModuleKey>,
-        now: Time,
-    ) -> SmallVec<[u8; 8]> {
-        self.basis.users.with(user, |memory| {
-            memory.inspect(|memory| memory.add_interests_to(features));
-            modules.map(|module| memory.map_or(0, |memory| memory.past_clicks(module, now))).collect()
-        })
+    pub fn add_interests(&self, user: UserKey, features: &mut Features) {
+        self.basis.users.with_memory(user, |memory| memory.into_iter().for_each(|own| own.add_interests_to(features)));
     }
 
-    pub fn profile(&self, features: &Features) -> Profile {
-        Profile::of(features, &self.basis.models)
+    pub fn past_clicks(&self, user: UserKey, module: ModuleKey, now: Time) -> u8 {
+        self.basis.users.with_memory(user, |memory| memory.map_or(0, |memory| memory.past_clicks(module, now)))
     }
 
-    /// The chance that the main bucket puts the item in the slot. It is 0 for an item that is not eligible.
-    pub fn chance(&self, module: ModuleKey, profile: &Profile, candidates: Option<&[ItemKey]>, spot: Spot) -> f64 {
-        self.boards.get(&module).map_or(0.0, |board| board.chance(profile, candidates, spot.item, spot.slot.into()))
+    fn profile(&self, features: &Features) -> Profile {
+        Profile::of(features, &self.basis.models, self.basis.snapshot.projector.as_ref())
     }
 }
 

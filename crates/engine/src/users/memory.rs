@@ -2,6 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Deed;
+use super::generations::Kept;
+use crate::catalog::{Catalog, Listing};
 use crate::features::Value;
 use crate::keys::ModuleKey;
 use crate::{Features, Span, Time};
@@ -17,8 +20,13 @@ const INTERESTS_TOLD: usize = 8;
 const KEPT_A_CLICK: f32 = 0.9;
 /// Those weaker than this share of the strongest are not told.
 const LEAST_SHARE: f32 = 0.4;
-/// A map's entry, with its spare room, and the allocator's share.
-const OVERHEAD: usize = 2 * size_of::<Memory>() + 32;
+/// A user's showings and clicks are counted for this many topics.
+const TOPICS: usize = 48;
+/// A topic's liking counts for half once it was due this many clicks.
+const LIKING_CLICKS: f32 = 3.0;
+/// Counting starts with a user's first click, which is taken to have followed this much exposure, a fifth of it to the
+/// topics that were clicked.
+const FIRST_EXPOSURE: f32 = 5.0;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Memory {
@@ -26,6 +34,14 @@ pub struct Memory {
     clicks: Vec<(ModuleKey, Time)>,
     /// Strongest first.
     interests: Vec<(String, f32)>,
+    topics: Vec<(u32, Count)>,
+    all: Count,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+struct Count {
+    clicks: f32,
+    exposure: f32,
 }
 
 impl Memory {
@@ -40,7 +56,46 @@ impl Memory {
         features.push(INTERESTS, &Value::Set(told.map(|(topic, _)| topic.as_str()).collect()));
     }
 
-    pub(super) fn add_click(&mut self, module: ModuleKey, time: Time, topics: Vec<String>) {
+    /// For each topic, by its tag, how far the user's clicks on it are above their usual.
+    pub(crate) fn likings(&self) -> impl Iterator<Item = (u32, f32)> {
+        let usual = self.all.clicks / self.all.exposure;
+        let liking = move |own: Count| (own.clicks - usual * own.exposure) / (LIKING_CLICKS + usual * own.exposure);
+        self.topics.iter().map(move |&(topic, own)| (topic, liking(own)))
+    }
+
+    pub(super) fn add(&mut self, deed: &Deed, catalog: &Catalog) {
+        let listing = |item| catalog.module(deed.module).and_then(|module| module.listings.get(item)).map(|own| &**own);
+        let is_first = self.all.exposure == 0.0;
+        if is_first {
+            self.all.exposure = FIRST_EXPOSURE;
+        }
+        for (slot, item) in &deed.shown {
+            self.count(listing(item), Count { clicks: 0.0, exposure: f32::from(*slot).sqrt().recip() });
+        }
+        if let Some(item) = &deed.click {
+            self.count(listing(item), Count { clicks: 1.0, exposure: is_first.into() });
+            self.add_click(deed.module, deed.time, listing(item).map(|own| own.item.topics()).unwrap_or_default());
+        }
+    }
+
+    fn count(&mut self, listing: Option<&Listing>, added: Count) {
+        let add = |count: &mut Count| {
+            *count = Count { clicks: count.clicks + added.clicks, exposure: count.exposure + added.exposure }
+        };
+        add(&mut self.all);
+        for topic in listing.into_iter().flat_map(|listing| &listing.topics) {
+            let at = self.topics.iter().position(|(other, _)| other == topic).unwrap_or_else(|| {
+                let weight = |at: &usize| (10.0 * self.topics[*at].1.clicks + self.topics[*at].1.exposure).to_bits();
+                let weakest = (0..self.topics.len()).min_by_key(weight).filter(|_| self.topics.len() == TOPICS);
+                weakest.map(|at| self.topics.swap_remove(at));
+                self.topics.push((*topic, Count::default()));
+                self.topics.len() - 1
+            });
+            add(&mut self.topics[at].1);
+        }
+    }
+
+    fn add_click(&mut self, module: ModuleKey, time: Time, topics: Vec<String>) {
         self.clicks.drain(..(self.clicks.len() + 1).saturating_sub(MOST_PAST_CLICKS.into()));
         self.clicks.push((module, time));
         self.interests.iter_mut().for_each(|(_, weight)| *weight *= KEPT_A_CLICK);
@@ -55,11 +110,15 @@ impl Memory {
         self.clicks.shrink_to_fit();
         self.interests.shrink_to_fit();
     }
+}
 
-    /// About how many bytes it holds.
-    pub(super) fn size(&self) -> u64 {
-        let topics: usize = self.interests.iter().map(|(topic, _)| topic.len().next_multiple_of(16)).sum();
-        (OVERHEAD + size_of_val(&*self.clicks) + size_of_val(&*self.interests) + topics) as u64
+impl Kept for Memory {
+    const GENERATION: Span = Span::days(30);
+
+    fn heap(&self) -> usize {
+        let names: usize = self.interests.iter().map(|(topic, _)| topic.len().next_multiple_of(16)).sum();
+        let topics = self.topics.len().next_power_of_two() * size_of::<(u32, Count)>();
+        size_of_val(&*self.clicks) + size_of_val(&*self.interests) + names + topics
     }
 }
 

@@ -1,51 +1,66 @@
 //! What the site remembers of each user, in a fixed amount of memory.
-//!
-//! Each partition keeps two generations. A user who is changed moves to the young one, and when that is full or a month
-//! has passed, the old one is forgotten. So who is remembered depends on the records alone.
 
+mod generations;
 mod memory;
+mod sightings;
 
-use std::sync::{Arc, RwLock, RwLockReadGuard};
+use std::collections::BTreeMap;
 
-use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::keys::{ModuleKey, UserKey};
+use crate::catalog::Catalog;
+use crate::keys::{ItemKey, ModelKey, ModuleKey, UserKey};
 use crate::record::PARTITIONS;
-use crate::{Item, Span, Time};
+use crate::trained::{Trained, UserBelief};
+use crate::{Span, Time};
+use generations::{Generations, Kept};
 pub use memory::{INTERESTS, MOST_PAST_CLICKS, Memory};
+pub use sightings::Familiarity;
+use sightings::Sightings;
+pub(crate) use sightings::tag;
 
-const GENERATION: Span = Span::days(30);
 /// Past this many, changes do not wait for the epoch to end.
 const MOST_PENDING: usize = 1 << 16;
 
 /// The learner's side. Changes reach rankers an epoch at a time, so that equal requests within one get equal answers.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Users {
     shared: Remembered,
-    pending: Vec<Click>,
+    pending: Vec<Deed>,
+    pending_beliefs: BTreeMap<BeliefKey, Belief>,
     bytes: u64,
 }
 
-/// The rankers' side. Clones share one store.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Remembered(Arc<[RwLock<Partition>]>);
-
+/// The rankers' side. Clones share one store. Its parts are apart, so that passers-by cannot push out those who click.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-struct Partition {
-    young: HashMap<UserKey, Memory>,
-    old: HashMap<UserKey, Memory>,
-    young_bytes: u64,
-    /// Counted in [`GENERATION`]s.
-    month: i64,
+pub struct Remembered {
+    /// Of users who have clicked. They have half the room, and the other parts a quarter each.
+    memories: Generations<Memory>,
+    sightings: Generations<Sightings>,
+    beliefs: Generations<Belief>,
 }
 
+/// What a user was newly shown in a module, and what they clicked.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Click {
-    user: UserKey,
-    time: Time,
-    module: ModuleKey,
-    topics: Vec<String>,
+pub struct Deed {
+    pub user: UserKey,
+    pub time: Time,
+    pub module: ModuleKey,
+    /// Each with its slot, counted from 1.
+    pub shown: SmallVec<[(u8, ItemKey); 4]>,
+    pub click: Option<ItemKey>,
+}
+
+/// A user in a module, to one version of a trained model.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct BeliefKey(u64);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Belief {
+    as_of: Time,
+    belief: Box<UserBelief>,
 }
 
 impl Users {
@@ -53,140 +68,102 @@ impl Users {
         self.shared.clone()
     }
 
-    pub fn limit_to(&mut self, bytes: u64, now: Time) {
-        self.publish(now);
+    pub fn limit_to(&mut self, bytes: u64) {
         self.bytes = bytes;
     }
 
-    /// `time` never decreases.
-    pub fn add_click(&mut self, user: UserKey, time: Time, module: ModuleKey, item: Option<&Item>) {
-        self.pending.push(Click { user, time, module, topics: item.map(Item::topics).unwrap_or_default() });
-        if self.pending.len() >= MOST_PENDING {
-            self.publish(time);
+    pub fn add(&mut self, deed: Deed, catalog: &Catalog) {
+        let time = deed.time;
+        self.pending.push(deed);
+        if self.pending.len() + self.pending_beliefs.len() >= MOST_PENDING {
+            self.publish(time, catalog);
         }
     }
 
-    pub fn publish(&mut self, now: Time) {
-        let room = self.bytes / PARTITIONS / 2;
-        for Click { user, time, module, topics } in self.pending.drain(..) {
-            change(self.shared.partition(user), |partition| {
-                let aged = partition.reach(time);
-                partition.update(user, |memory| memory.add_click(module, time, topics));
-                (aged, (partition.young_bytes > room).then(|| partition.turn()))
-            });
+    /// The belief that is kept about a user, if any, brought up to `now` and ready to learn.
+    pub fn belief(&mut self, key: BeliefKey, now: Time, model: &Trained) -> Option<&mut UserBelief> {
+        let kept = match self.pending_beliefs.entry(key) {
+            std::collections::btree_map::Entry::Occupied(entry) => entry.into_mut(),
+            std::collections::btree_map::Entry::Vacant(entry) => {
+                entry.insert(self.shared.beliefs.with(key.0, |kept| kept.cloned())?)
+            }
+        };
+        if now > kept.as_of {
+            model.age_user(&mut kept.belief, now - std::mem::replace(&mut kept.as_of, now));
         }
-        for partition in self.shared.0.iter().filter(|partition| read(partition).month < month(now)) {
-            change(partition, |partition| partition.reach(now));
+        Some(&mut kept.belief)
+    }
+
+    pub fn keep(&mut self, key: BeliefKey, as_of: Time, belief: UserBelief) {
+        self.pending_beliefs.insert(key, Belief { as_of, belief: belief.into() });
+    }
+
+    pub fn publish(&mut self, now: Time, catalog: &Catalog) {
+        let Remembered { memories, sightings, beliefs } = &self.shared;
+        for deed in self.pending.drain(..) {
+            sightings.update(
+                deed.user.0,
+                deed.time,
+                self.bytes / 4,
+                || Some(Sightings::default()),
+                |sightings| {
+                    deed.shown.iter().for_each(|&(_, item)| sightings.add_showing(item));
+                    deed.click.iter().for_each(|&item| sightings.add_click(item));
+                },
+            );
+            let new = || deed.click.map(|_| Memory::default());
+            memories.update(deed.user.0, deed.time, self.bytes / 2, new, |memory| memory.add(&deed, catalog));
         }
+        for (key, belief) in std::mem::take(&mut self.pending_beliefs) {
+            beliefs.update(key.0, now, self.bytes / 4, || Some(belief.clone()), |kept| kept.clone_from(&belief));
+        }
+        memories.reach(now);
+        sightings.reach(now);
+        beliefs.reach(now);
     }
 }
 
 impl Remembered {
-    /// Lends what is remembered of the user, if anything is.
-    pub fn with<T>(&self, user: UserKey, read_it: impl FnOnce(Option<&Memory>) -> T) -> T {
-        let partition = read(self.partition(user));
-        read_it(partition.young.get(&user).or_else(|| partition.old.get(&user)))
+    /// Lends what is remembered of the user's clicks, if anything is.
+    pub fn with_memory<T>(&self, user: UserKey, read: impl FnOnce(Option<&Memory>) -> T) -> T {
+        self.memories.with(user.0, read)
     }
 
-    fn partition(&self, user: UserKey) -> &RwLock<Partition> {
-        &self.0[(user.0 % PARTITIONS) as usize]
+    /// Tells the [`tag`] of each item that the user was shown, and their history with it.
+    pub(crate) fn for_each_sighting(&self, user: UserKey, mut tell: impl FnMut(u32, u8)) {
+        self.sightings.with(user.0, |own| {
+            own.into_iter().flat_map(Sightings::iter).for_each(|(tag, history)| tell(tag, history))
+        });
     }
 
-    fn copy(&self) -> Vec<Partition> {
-        self.0.iter().map(|partition| read(partition).clone()).collect()
-    }
-}
-
-impl Partition {
-    fn update(&mut self, user: UserKey, update: impl FnOnce(&mut Memory)) {
-        let mut before = None;
-        let memory = self.young.entry(user).and_modify(|memory| before = Some(memory.size()));
-        let memory = memory.or_insert_with(|| self.old.remove(&user).unwrap_or_default());
-        update(memory);
-        self.young_bytes = self.young_bytes + memory.size() - before.unwrap_or(0);
-    }
-
-    /// Gives the users who are forgotten by `now`.
-    fn reach(&mut self, now: Time) -> Vec<HashMap<UserKey, Memory>> {
-        let passed = (month(now) - self.month).max(0);
-        self.month += passed;
-        (0..passed.min(2)).map(|_| self.turn()).collect()
-    }
-
-    fn turn(&mut self) -> HashMap<UserKey, Memory> {
-        self.young_bytes = 0;
-        std::mem::replace(&mut self.old, std::mem::take(&mut self.young))
+    pub(crate) fn belief(&self, key: BeliefKey, now: Time, model: &Trained) -> Option<UserBelief> {
+        let (as_of, mut belief) =
+            self.beliefs.with(key.0, |kept| kept.map(|kept| (kept.as_of, (*kept.belief).clone())))?;
+        model.age_user(&mut belief, now.max(as_of) - as_of);
+        Some(belief)
     }
 }
 
-fn month(time: Time) -> i64 {
-    time.0.div_euclid(GENERATION.0)
+impl BeliefKey {
+    /// It falls in the user's partition.
+    pub fn of(user: UserKey, model: ModelKey, version: u32, module: ModuleKey) -> BeliefKey {
+        let hash = xxh3_64_with_seed(&user.0.to_le_bytes(), module.0 ^ (u64::from(model.0) << 32 | u64::from(version)));
+        BeliefKey(hash - hash % PARTITIONS + user.0 % PARTITIONS)
+    }
 }
 
-fn read(partition: &RwLock<Partition>) -> RwLockReadGuard<'_, Partition> {
-    partition.read().expect("nothing panics under this lock")
-}
+impl Kept for Belief {
+    const GENERATION: Span = Span::days(30);
 
-/// What `change` gives back is dropped after the lock is free, so that no visit waits for a generation to be freed.
-fn change<T>(partition: &RwLock<Partition>, change: impl FnOnce(&mut Partition) -> T) {
-    let forgotten = change(&mut partition.write().expect("nothing panics under this lock"));
-    drop(forgotten);
-}
-
-impl Default for Remembered {
-    fn default() -> Remembered {
-        Remembered((0..PARTITIONS).map(|_| RwLock::default()).collect())
+    fn heap(&self) -> usize {
+        self.belief.size()
     }
 }
 
 impl Clone for Users {
     fn clone(&self) -> Users {
-        let shared = Remembered(self.shared.copy().into_iter().map(RwLock::new).collect());
-        Users { shared, pending: self.pending.clone(), bytes: self.bytes }
-    }
-}
-
-impl PartialEq for Users {
-    fn eq(&self, other: &Users) -> bool {
-        (&self.pending, self.bytes) == (&other.pending, other.bytes) && self.shared.copy() == other.shared.copy()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    const MODULE: ModuleKey = ModuleKey(1);
-
-    fn knows(users: &Users, user: u64) -> bool {
-        users.shared.with(UserKey(user), |memory| memory.is_some())
-    }
-
-    #[test]
-    fn memory_is_capped_and_the_users_who_go_are_the_idle_ones() {
-        let mut users = Users { bytes: 1 << 20, ..Users::default() };
-        for user in 1..100_000 {
-            users.add_click(UserKey(user), Time(0), MODULE, None);
-            if user % 500 == 0 {
-                users.add_click(UserKey(0), Time(0), MODULE, None);
-            }
-        }
-        users.publish(Time(0));
-        let kept = users.shared.copy();
-        let held: u64 =
-            kept.iter().flat_map(|part| part.young.values().chain(part.old.values())).map(Memory::size).sum();
-        assert!((1 << 19..(1 << 20) + (1 << 15)).contains(&held), "{held}");
-        assert!(knows(&users, 0) && knows(&users, 99_999) && !knows(&users, 1));
-    }
-
-    #[test]
-    fn a_user_is_known_from_the_next_epoch_and_forgotten_within_two_idle_months() {
-        let mut users = Users { bytes: 1 << 20, ..Users::default() };
-        users.add_click(UserKey(1), Time(0), MODULE, None);
-        assert!(!knows(&users, 1));
-        for (days, known) in [(0, true), (59, true), (60, false)] {
-            users.publish(Time(0) + Span::days(days));
-            assert_eq!(knows(&users, 1), known);
-        }
+        let Remembered { memories, sightings, beliefs } = &self.shared;
+        let shared = Remembered { memories: memories.copy(), sightings: sightings.copy(), beliefs: beliefs.copy() };
+        Users { shared, pending: self.pending.clone(), pending_beliefs: self.pending_beliefs.clone(), ..*self }
     }
 }

@@ -118,7 +118,7 @@ fn soft_history_does_not_overrate_an_item_that_only_keen_users_were_shown() {
             features: Default::default(),
             past_clicks: Some(past_clicks),
             conduct: Conduct::of(clicked.then_some(1), false),
-            showings: [(Spot { slot: 1, item }, clicked)][..].into(),
+            showings: [(Spot::new(1, item), clicked)][..].into(),
         });
     }
     site.report("front", now).unwrap().items.iter().for_each(|item| assert_near(item.estimate.unwrap(), 0.25, 0.05));

@@ -1,9 +1,8 @@
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use masthead_engine::catalog::Edit;
 use masthead_engine::keys::BucketKey;
-use masthead_engine::learn::Delta;
 use masthead_engine::record::Control;
 use masthead_engine::{Config, Item, Record, Span, State};
 
@@ -21,12 +20,12 @@ fn eventful(config: &str) -> Traffic {
     traffic
 }
 
-fn assert_same_estimates(state: &State, traffic: &mut Traffic) {
+fn assert_estimates_within(relative: f64, state: &State, traffic: &mut Traffic) {
     let (report, expected) = (state.report("front").unwrap(), traffic.report());
     assert_eq!(report.totals, expected.totals);
     for (item, expected) in report.items.iter().zip(&expected.items) {
-        assert_near(item.estimate.unwrap(), expected.estimate.unwrap(), 1e-9);
-        assert_near(item.standard_deviation.unwrap(), expected.standard_deviation.unwrap(), 1e-9);
+        assert_near(item.estimate.unwrap(), expected.estimate.unwrap(), relative);
+        assert_near(item.standard_deviation.unwrap(), expected.standard_deviation.unwrap(), relative);
     }
 }
 
@@ -38,27 +37,21 @@ fn the_length_of_an_epoch_changes_nothing_that_is_learnt() {
             let mut state = State::default();
             traffic.journal.chunks(records_an_epoch).for_each(|epoch| state.apply_all(epoch));
             state.advance(traffic.now);
-            assert_same_estimates(&state, &mut traffic);
+            assert_estimates_within(0.0, &state, &mut traffic);
         }
     }
 }
 
 #[test]
-fn partitions_learn_apart_and_merge_to_the_same() {
+fn the_order_in_which_partitions_are_read_hardly_matters() {
     let (mut traffic, mut state) = (eventful(""), State::default());
-    for records in traffic.journal.chunk_by(|a, b| a.partition().is_some() == b.partition().is_some()) {
-        let mut deltas = BTreeMap::<_, Delta>::new();
-        for record in records {
-            match record {
-                Record::Visit(visit) => deltas.entry(record.partition()).or_default().add_visit(visit),
-                Record::Event(event) => deltas.entry(record.partition()).or_default().add_event(event),
-                _ => state.apply(record),
-            }
-        }
-        deltas.into_values().rev().for_each(|delta| state.pending().merge(delta));
-    }
+    let mut journal = traffic.journal.clone();
+    let together = |a: &Record, b: &Record| a.time() == b.time() && a.partition().is_some() && b.partition().is_some();
+    journal.chunk_by_mut(together).for_each(|records| records.sort_by_key(|record| Reverse(record.partition())));
+    assert!(journal != traffic.journal);
+    state.apply_all(&journal);
     state.advance(traffic.now);
-    assert_same_estimates(&state, &mut traffic);
+    assert_estimates_within(1e-3, &state, &mut traffic);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 use masthead_engine::catalog::Edit;
 use masthead_engine::features::Value;
+use masthead_engine::installed::Fitted;
 use masthead_engine::join::Ticket;
 use masthead_engine::keys::UserKey;
 use masthead_engine::rank::{User, Visitor};
@@ -51,8 +52,10 @@ fn a_new_segmentation_serves_at_once_from_what_it_learnt_on_the_journal() {
     assert_eq!(favourite(&mut traffic, person(true, 30)), "0");
     // The second has fewer segments than the clicks still on their way were placed in.
     for values in [&["none", "male", "female"][..], &["female"]] {
-        traffic
-            .install("kmeans", Segmentation::by_values("gender", values.iter().map(|&value| value.into()).collect()));
+        traffic.install(
+            "kmeans",
+            Fitted::Segments(Segmentation::by_values("gender", values.iter().map(|&value| value.into()).collect())),
+        );
         assert_eq!([true, false].map(|woman| favourite(&mut traffic, person(woman, 30))), ["1", "2"]);
         traffic.run_by_gender(Span::minutes(2), 10, |item, _, woman| tastes(item, woman));
     }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use masthead_engine::catalog::{Edit, ItemsChange};
 use masthead_engine::config::Recipe;
 use masthead_engine::features::Value;
+use masthead_engine::installed::Fitted;
 use masthead_engine::join::{Claim, Joined, Marks, Ticket};
 use masthead_engine::keys::ModelKey;
 use masthead_engine::learn::Warming;
@@ -13,6 +14,7 @@ use masthead_engine::rank::{Ask, Basis, Visitor, seeded};
 use masthead_engine::record::{Control, Visit};
 use masthead_engine::report::Report;
 use masthead_engine::segmentation::Segmentation;
+use masthead_engine::trained::Trained;
 use masthead_engine::{Config, Item, Lesson, Ranker, Record, Span, State, Time};
 use rand::RngExt;
 use rand_xoshiro::Xoshiro256PlusPlus;
@@ -50,15 +52,17 @@ impl Traffic {
         traffic.control(Control::Configured(Arc::new(Config::from_toml(config).unwrap())));
         traffic.edit(Edit::Put((0..items).map(|id| Item::new(id.to_string())).collect()));
         for (name, recipe) in traffic.state.config().clone().models_in_use() {
-            if let Recipe::Rules(rules) = recipe {
-                traffic.install(name, Segmentation::by_rules(rules.clone()));
+            match recipe {
+                Recipe::Rules(rules) => traffic.install(name, Fitted::Segments(Segmentation::by_rules(rules.clone()))),
+                Recipe::LinUcb => traffic.install(name, Fitted::Trained(Trained::untrained_linucb().into())),
+                _ => {}
             }
         }
         traffic
     }
 
-    /// Warms the segmentation on the journal, and swaps it in.
-    pub fn install(&mut self, name: &str, segmentation: Segmentation) {
+    /// Warms the model on the journal, and swaps it in.
+    pub fn install(&mut self, name: &str, fitted: Fitted) {
         let (mut marks, mut lessons) = (HashMap::<_, Marks>::new(), Vec::new());
         for record in self.journal.iter().rev() {
             match record {
@@ -71,7 +75,7 @@ impl Traffic {
         self.state.advance(self.now);
         let (warming, recipe) =
             (Warming::new(&self.state, ModelKey::of(name)), self.state.config().models[name].clone());
-        self.control(Control::Installed(Arc::new(warming.warm(recipe, segmentation, &lessons))));
+        self.control(Control::Installed(Arc::new(warming.warm(recipe, fitted.into(), &lessons))));
     }
 
     pub fn control(&mut self, control: Control) {

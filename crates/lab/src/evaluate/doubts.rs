@@ -66,7 +66,8 @@ fn of_parts(policy: Policy, run: &Run, log: &Log) -> impl Iterator<Item = &'stat
         let Some(model) = &run.model else {
             return Some("had no segments, since the log has too few visits, features or clicks to fit them on");
         };
-        let mut places = log.visits.distinct_features().map(|features| model.segmentation.segment_of(features));
+        let mut places =
+            log.visits.distinct_features().map(|features| model.segmentation().map(|own| own.segment_of(features)));
         let first = places.next();
         (places.all(|place| Some(place) == first))
             .then_some("put every visit in one segment; does the log have the features that its segments go by?")

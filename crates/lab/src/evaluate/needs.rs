@@ -2,13 +2,16 @@
 
 use masthead_engine::Policy;
 use masthead_engine::interpretation::{Engagement, Position};
+use masthead_engine::policy::Parts;
 
 use super::log::Log;
 use super::visits::{Detail, Shape};
 
 pub fn detail(policy: Policy) -> Detail {
     match policy.learning() {
-        Some(learning) if learning.segments.is_some() => Detail::Features,
+        Some(learning) if learning.segments.or(learning.trained).is_some() || learning.parts != Parts::NONE => {
+            Detail::Features
+        }
         _ if heeds_conduct(policy) || heeds_past_clicks(policy) => Detail::Visits,
         _ => Detail::Rows,
     }

@@ -1,10 +1,11 @@
 //! Works out what a site would have remembered of its users, for a log that does not say.
 
 use masthead_engine::config::NamedPolicy;
-use masthead_engine::users::INTERESTS;
+use masthead_engine::keys::ModuleKey;
+use masthead_engine::users::{Deed, INTERESTS};
 use masthead_engine::{Config, Policy, Site};
 
-use super::log::Log;
+use super::log::{Log, Row};
 use super::pools::Pools;
 use super::visits::Detail;
 
@@ -31,14 +32,20 @@ pub fn fill_in(log: &mut Log, pools: &Pools, config: &Config, detail: Detail) {
             let Some(user) = visit.user.filter(|_| is_first_row) else { continue };
             let mut features = log.visits.features(visit).clone();
             let module = modules[log.listing(row).module as usize];
-            let past_clicks = site.ranker_for_a_decision(now).recall(user, &mut features, [module].into_iter(), now);
-            log.visits.amend(row, lacks_clicks.then_some(past_clicks[0]), lacks_interests.then_some(&features));
+            let ranker = site.ranker_for_a_decision(now);
+            ranker.add_interests(user, &mut features);
+            let past_clicks = ranker.past_clicks(user, module, now);
+            log.visits.amend(row, lacks_clicks.then_some(past_clicks), lacks_interests.then_some(&features));
         }
-        for (row, user) in
-            instant.iter().filter(|row| row.click).filter_map(|row| Some((row, log.visits.of(row).user?)))
-        {
-            let listing = log.listing(row);
-            site.remember_click(user, modules[listing.module as usize], listing.key, now);
-        }
+        remember(log, &modules, instant.iter().filter(|row| row.click), &mut site);
+    }
+}
+
+/// Tells the site what the users of these rows were shown, and clicked. The log must have been read with its visits.
+pub fn remember<'a>(log: &Log, modules: &[ModuleKey], rows: impl Iterator<Item = &'a Row>, site: &mut Site) {
+    for (row, user) in rows.filter_map(|row| Some((row, log.visits.of(row).user?))) {
+        let listing = log.listing(row);
+        let (module, shown) = (modules[listing.module as usize], [(row.slot, listing.key)][..].into());
+        site.remember(Deed { user, time: row.time, module, shown, click: row.click.then_some(listing.key) });
     }
 }

@@ -3,17 +3,19 @@
 use std::sync::Arc;
 
 use masthead_engine::config::{Bucket, NamedPolicy};
-use masthead_engine::installed::{Installed, Profile};
+use masthead_engine::installed::Installed;
 use masthead_engine::policy::{LearnFrom, Learning};
 use masthead_engine::rank::seeded;
-use masthead_engine::record::Spot;
-use masthead_engine::{Config, Policy, Span};
+use masthead_engine::{Config, Features, Policy, Span};
 use rand::RngExt;
 
-use super::log::Log;
+use super::log::{Log, Row};
+use super::needs::detail;
 use super::pools::Pools;
+use super::recall::remember;
 use super::scores::{Measures, Scores};
 use super::teacher::{RANDOM_BUCKET, Teacher};
+use super::visits::Detail;
 use crate::workshop::{Deployment, Error};
 
 const ROWS_A_REPORT: u64 = 1 << 16;
@@ -48,28 +50,42 @@ impl Replay<'_> {
         let mut coins = seeded(self.seed, [u64::MAX]);
         let mut scores = Scores::new(self.measures, log.scored().len());
         let (scored_from, mut unreported) = (log.scored()[0].time, 0);
+        let (knows_visitors, nobody) = (detail(policy) == Detail::Features, Features::default());
+        let deepest_precision = self.measures.precision_at.iter().copied().max().unwrap_or(1);
         for instant in log.rows.chunk_by(|a, b| a.time == b.time) {
             let now = instant[0].time;
             pools.upload(log, calendar.advance(now), &mut deployment.site, now);
             deployment.keep_up(now);
-            let (mut profile, mut profiled) = (Profile::default(), None);
-            for row in instant {
-                let listing = log.listing(row);
+            let module_of = |row: &Row| log.listing(row).module;
+            for slate in instant.chunk_by(|a, b| (a.visit, a.pool) == (b.visit, b.pool) && module_of(a) == module_of(b))
+            {
+                let (first, module) = (&slate[0], module_of(&slate[0]));
                 // Naming candidates is slow, and needless when they are all that is live and their order is unused.
-                let candidates = (pools.candidates.get(row.pool as usize).map(Vec::as_slice))
-                    .filter(|pool| policy == Policy::Editorial || pool.len() < calendar.live(listing.module).len());
+                let candidates = (pools.candidates.get(first.pool as usize).map(Vec::as_slice))
+                    .filter(|pool| policy == Policy::Editorial || pool.len() < calendar.live(module).len());
+                let visit = knows_visitors.then(|| log.visits.of(first));
+                let visitor = visit.map_or((None, &nobody), |visit| (visit.user, log.visits.features(visit)));
+                let slots = slate.iter().map(|row| row.slot).fold(deepest_precision, u8::max).into();
                 let ranker = deployment.site.ranker_for_a_decision(now);
-                if segments.is_some() && profiled.replace(row.visit) != Some(row.visit) {
-                    profile = ranker.profile(log.visits.features(log.visits.of(row)));
-                }
-                let module = modules[listing.module as usize];
-                let chance_in = |slot| ranker.chance(module, &profile, candidates, Spot { slot, item: listing.key });
-                let chance = chance_in(row.slot);
-                let kept = coins.random::<f64>() < chance;
-                if now >= scored_from {
-                    scores.add(row, chance, kept, chance_in);
-                }
-                teacher.note(row, kept);
+                ranker.forecast(modules[module as usize], visitor, (candidates, slots), now, |forecast| {
+                    for row in slate {
+                        let item = log.listing(row).key;
+                        let chance_in = |slot| forecast.map_or(0.0, |forecast| forecast.chance(item, slot));
+                        let chance = chance_in(row.slot);
+                        let kept = coins.random::<f64>() < chance;
+                        if now >= scored_from {
+                            scores.add(row, chance, kept, chance_in);
+                        }
+                        teacher.note(
+                            row,
+                            forecast.map(|forecast| forecast.familiarity(item)).unwrap_or_default(),
+                            kept,
+                        );
+                    }
+                });
+            }
+            if knows_visitors {
+                remember(log, &modules, instant.iter(), &mut deployment.site);
             }
             teacher.teach(&mut deployment, now);
             unreported += instant.len() as u64;

@@ -38,6 +38,7 @@ impl Source {
             Some(Recipe::Rules(rules)) => Segmentation::by_rules(rules.clone()),
             Some(Recipe::File(path)) => segment::load(path)?,
             None if file.exists() => segment::load(file)?,
+            Some(Recipe::LinUcb) => return Err(Error::Settings(format!("--segments {name} is a model with no segments"))),
             None => {
                 let models = Vec::from_iter(config.models.keys().map(String::as_str)).join(", ");
                 return Err(Error::Settings(format!(
@@ -71,7 +72,7 @@ impl Segments {
         let served = runs.runs.iter().filter_map(|(policy, run)| {
             let key = config.policies[*policy].learning()?.segments?;
             let name = config.models.keys().find(|name| ModelKey::of(name) == key)?;
-            Some((name, &run.model.as_ref()?.segmentation))
+            Some((name, run.model.as_ref()?.segmentation()?))
         });
         let make = |Source(name, making): Source| match making {
             Making::Given(segmentation) => Segments::new(name, &segmentation, log),
@@ -139,7 +140,7 @@ fn fit_to_log(fit: &Fit, &Replay { log, pools, seed, .. }: &Replay<'_>) -> Optio
                 showings: Default::default(),
             });
         }
-        lessons[index].showings.push((Spot { slot: row.slot, item: listing.key }, row.click));
+        lessons[index].showings.push((Spot::new(row.slot, listing.key), row.click));
     }
     match fit {
         Fit::Values { feature, most } => segment::by_values(&lessons, feature, *most),

@@ -7,6 +7,7 @@ use masthead_engine::interpretation::Conduct;
 use masthead_engine::keys::{BucketKey, ModuleKey};
 use masthead_engine::policy::LearnFrom;
 use masthead_engine::record::Spot;
+use masthead_engine::users::Familiarity;
 use masthead_engine::{Features, Lesson, Policy, Time, limits};
 
 use super::log::{Log, Row};
@@ -43,6 +44,7 @@ struct Buckets {
 #[derive(Clone, Copy)]
 struct Noted<'a> {
     row: &'a Row,
+    familiarity: Familiarity,
     /// The policy's own model learns from it.
     teaches: bool,
     random: bool,
@@ -72,12 +74,12 @@ impl<'a> Teacher<'a> {
 
     /// `kept` is whether a draw from the policy agreed with the row.
     #[inline]
-    pub fn note(&mut self, row: &'a Row, kept: bool) {
+    pub fn note(&mut self, row: &'a Row, familiarity: Familiarity, kept: bool) {
         let Some(learn_from) = self.learn_from else { return };
         let random = self.wants_random_rows && self.random_buckets[usize::from(row.bucket)];
         let teaches = if learn_from == LearnFrom::Random { random } else { self.wants_every_row || kept };
         self.learnt_rows += usize::from(teaches);
-        let noted = Noted { row, teaches, random };
+        let noted = Noted { row, familiarity, teaches, random };
         match self.waits_for_whole_visits.then(|| self.log.visits.of(row).ends).filter(|ends| *ends > row.time) {
             Some(ends) => self.waiting.entry(ends).or_default().push(noted),
             None if teaches || random || self.detail == Detail::Features => self.noted.push(noted),
@@ -124,7 +126,9 @@ impl<'a> Teacher<'a> {
 
     fn lesson(&self, slate: &[Noted<'_>], pick: fn(&Noted<'_>) -> bool, bucket: BucketKey, time: Time) -> Lesson {
         let (log, first) = (self.log, slate[0].row);
-        let showing = |row: &Row| (Spot { slot: row.slot, item: log.listing(row).key }, row.click);
+        let showing = |&Noted { row, familiarity, .. }: &Noted<'_>| {
+            (Spot { slot: row.slot, item: log.listing(row).key, familiarity }, row.click)
+        };
         let mut lesson = Lesson {
             time,
             module: self.modules[log.listing(first).module as usize],
@@ -133,7 +137,7 @@ impl<'a> Teacher<'a> {
             features: Features::default(),
             past_clicks: None,
             conduct: Conduct::of(first.click.then_some(first.slot), false),
-            showings: slate.iter().filter(|noted| pick(noted)).map(|noted| showing(noted.row)).collect(),
+            showings: slate.iter().filter(|noted| pick(noted)).map(showing).collect(),
         };
         if self.detail >= Detail::Visits {
             let visit = log.visits.of(first);

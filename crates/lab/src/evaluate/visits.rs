@@ -5,6 +5,7 @@ use std::hash::BuildHasher;
 use foldhash::HashSet;
 use masthead_engine::interpretation::Conduct;
 use masthead_engine::keys::UserKey;
+use masthead_engine::trained::user_key;
 use masthead_engine::{Features, Time};
 use masthead_tables::Impression;
 use xxhash_rust::xxh3::{Xxh3DefaultBuilder, xxh3_64_with_seed};
@@ -109,7 +110,7 @@ impl Visits {
         self.merge(Visit {
             page,
             key: chain(page ^ stranger, row.module.unwrap_or_default()),
-            user: row.user.map(|id| UserKey(chain(0, id))),
+            user: row.user.map(user_key),
             ends: row.time,
             features,
             past_clicks: row.past_clicks,

@@ -11,15 +11,16 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use masthead_engine::config::{Fit, Recipe};
-use masthead_engine::installed::{Installation, Installed};
+use masthead_engine::installed::{Fitted, Installation, Installed};
 use masthead_engine::keys::ModelKey;
 use masthead_engine::learn::Warming;
 use masthead_engine::segmentation::Segmentation;
+use masthead_engine::trained::Trained;
 use masthead_engine::{Lesson, Span, State, Time};
 
 pub use self::deployment::Deployment;
 pub use self::history::{History, Journal, MOST_LESSONS, Wanted};
-use crate::segment;
+use crate::{segment, train};
 
 /// The first fit waits for this many slates, and each later one comes early if they have grown this many times over.
 const FIRST_FIT: u64 = 2_000;
@@ -57,6 +58,7 @@ enum Occasion {
 pub struct Job {
     pub name: String,
     recipe: Recipe,
+    is_trained: bool,
     installed: Option<Arc<Installed>>,
     warming: Warming,
     seed: u64,
@@ -84,7 +86,14 @@ impl Workshop {
             let installed = state.models().get(&key).filter(|model| model.recipe == *recipe).cloned();
             if self.is_due(key, recipe, installed.as_deref(), state) {
                 let (warming, seed) = (Warming::new(state, key), self.seed);
-                jobs.push(Job { name: name.into(), recipe: recipe.clone(), installed, warming, seed });
+                jobs.push(Job {
+                    name: name.into(),
+                    recipe: recipe.clone(),
+                    is_trained: state.config().is_trained(key),
+                    installed,
+                    warming,
+                    seed,
+                });
             }
         }
         jobs
@@ -92,7 +101,7 @@ impl Workshop {
 
     fn is_due(&mut self, key: ModelKey, recipe: &Recipe, installed: Option<&Installed>, state: &State) -> bool {
         let every = match recipe {
-            Recipe::Rules(_) => return installed.is_none(),
+            Recipe::Rules(_) | Recipe::LinUcb => return installed.is_none(),
             Recipe::File(path) => {
                 let file = Occasion::File(stamp(path));
                 return self.tried.insert(key, file) != Some(file);
@@ -115,25 +124,32 @@ impl Workshop {
 impl Job {
     /// None if the model is no different from the one in service, or if the traffic has nothing to fit one on.
     pub fn run(self, history: &dyn History) -> Result<Option<Installation>, Error> {
-        let Job { recipe, installed, warming, seed, .. } = self;
+        let Job { recipe, is_trained, installed, warming, seed, .. } = self;
         let lessons = |span: Span, keep: &dyn Fn(&Lesson) -> bool| {
             let keep = |lesson: &Lesson| keep(lesson) && warming.is_tracked(lesson.module, lesson.time);
             history.lessons(&Wanted { times: warming.now() - span..=warming.now(), keep: &keep })
         };
-        let segmentation = match &recipe {
-            Recipe::Rules(rules) => Some(Segmentation::by_rules(rules.clone())),
-            Recipe::File(path) => Some(segment::load(path)?),
+        let fitted = match &recipe {
+            Recipe::Rules(rules) => Some(Fitted::Segments(Segmentation::by_rules(rules.clone()))),
+            Recipe::LinUcb => Some(Fitted::Trained(Trained::untrained_linucb().into())),
+            Recipe::File(path) if is_trained => Some(Fitted::Trained(train::load(path)?.into())),
+            Recipe::File(path) => Some(Fitted::Segments(segment::load(path)?)),
             Recipe::Fitted(Fit::Values { feature, most }, _) => {
-                segment::by_values(&lessons(FITTED_ON, &|_| true)?, feature, *most)
+                segment::by_values(&lessons(FITTED_ON, &|_| true)?, feature, *most).map(Fitted::Segments)
             }
             Recipe::Fitted(Fit::Segments(segmenting), _) => {
-                segment::by_traffic(&lessons(FITTED_ON, &|_| true)?, segmenting, &warming, seed)
+                segment::by_traffic(&lessons(FITTED_ON, &|_| true)?, segmenting, &warming, seed).map(Fitted::Segments)
             }
         };
-        let is_new = |new: &Segmentation| installed.is_none_or(|model| model.segmentation != *new);
-        let Some(segmentation) = segmentation.filter(is_new) else { return Ok(None) };
-        let lessons = lessons(WARMED_ON, &|lesson| warming.wants(lesson.module, lesson.bucket))?;
-        Ok(Some(warming.warm(recipe, segmentation, &lessons)))
+        let Some(fitted) = fitted.filter(|new| installed.is_none_or(|model| *model.fitted != *new)) else {
+            return Ok(None);
+        };
+        // What a model was trained on must not teach it twice.
+        let known_until = if let Fitted::Trained(trained) = &fitted { trained.until } else { None };
+        let is_wanted =
+            |lesson: &Lesson| Some(lesson.time) > known_until && warming.wants(lesson.module, lesson.bucket);
+        let lessons = lessons(WARMED_ON, &is_wanted)?;
+        Ok(Some(warming.warm(recipe, fitted.into(), &lessons)))
     }
 }
 

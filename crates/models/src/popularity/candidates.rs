@@ -12,6 +12,7 @@ const DRIFTS: [f64; 5] = [0.0005, 0.002, 0.008, 0.032, 0.128];
 const FADES: [f64; 5] = [0.0, 0.01, 0.03, 0.09, 0.27];
 /// Fading stops here, so that an item which lives for months is judged by its own clicks.
 const LEAST_FRESHNESS: f64 = 0.05;
+const LONGEST_HORIZON: f64 = 7.0 * 24.0 * INTERVALS_AN_HOUR;
 /// The contest has a half-life of about a week.
 const SCORE_KEPT_AN_INTERVAL: f64 = 0.9997;
 
@@ -85,6 +86,15 @@ impl Candidate {
     /// The share of its first appeal that an item has left after `age` intervals.
     pub fn freshness(&self, age: i64) -> f64 {
         if self.fade == 0.0 { 1.0 } else { (-self.fade * age.max(0) as f64).exp().max(LEAST_FRESHNESS) }
+    }
+
+    /// In intervals: about how long until an item has faded by a third, or drifted by as much as items differ.
+    pub fn horizon(&self) -> f64 {
+        let lost = match self.forgetting {
+            Forgetting::Discounted { keep } | Forgetting::Literal { keep } => -keep.ln(),
+            Forgetting::Drift { variance } => variance / 0.25,
+        };
+        (lost + self.fade / 0.4).recip().min(LONGEST_HORIZON)
     }
 
     /// What was seen of an item at `age`, as evidence about its first appeal.

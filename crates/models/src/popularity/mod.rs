@@ -31,9 +31,18 @@ pub const INTERVAL: i64 = 300;
 /// How many departed items the prior remembers.
 const OPENINGS_KEPT: usize = 256;
 
-/// Gives an item's standing with the editors, in standard deviations above the usual, or none if it is no longer listed.
-pub trait Standings: Fn(u64) -> Option<f64> {}
-impl<F: Fn(u64) -> Option<f64>> Standings for F {}
+/// What is known of an item before any clicks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Standing {
+    /// With the editors, in standard deviations above the usual.
+    pub editors: f64,
+    /// What its features add to the logarithm of its click rate.
+    pub features: f64,
+}
+
+/// Gives an item's standing, or none if it is no longer listed.
+pub trait Standings: Fn(u64) -> Option<Standing> {}
+impl<F: Fn(u64) -> Option<Standing>> Standings for F {}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Track {
@@ -74,11 +83,11 @@ impl Estimates {
 
     /// The click rate of a typical new item.
     pub fn usual(&self) -> f64 {
-        self.prior.given(0.0).mean()
+        self.prior.given(Standing::default()).mean()
     }
 
     /// An item that has not been observed gets the prior for its `standing`.
-    pub fn of(&self, item: u64, standing: f64) -> Gamma {
+    pub fn of(&self, item: u64, standing: Standing) -> Gamma {
         let found = self.beliefs.binary_search_by_key(&item, |(item, _)| *item);
         found.map_or_else(|_| self.prior.given(standing), |at| self.beliefs[at].1)
     }
@@ -178,13 +187,37 @@ impl Popularity {
         Estimates { prior, beliefs: listed.collect() }
     }
 
+    /// For each item that has been shown, its first clicks, and as exposure those that the prior foretold.
+    pub fn surprises(&self, now: i64, delay: &Delay, standings: impl Standings) -> Vec<(u64, Tally)> {
+        let surprise =
+            |(item, opening): (u64, Opening)| Some((item, opening.against(self.prior.given(standings(item)?))));
+        self.current_openings(now, delay, &standings).filter_map(surprise).collect()
+    }
+
+    /// About how many seconds what is known of an item stays worth knowing, as items fade and drift.
+    pub fn horizon(&self) -> f64 {
+        self.candidates[Candidate::best(&self.candidates)].horizon() * INTERVAL as f64
+    }
+
     fn openings(&self, now: i64, delay: &Delay, standings: impl Standings) -> Vec<Opening> {
+        let current = self.current_openings(now, delay, &standings).map(|(_, opening)| opening);
+        self.past_openings.iter().copied().chain(current).collect()
+    }
+
+    fn current_openings(
+        &self,
+        now: i64,
+        delay: &Delay,
+        standings: impl Standings,
+    ) -> impl Iterator<Item = (u64, Opening)> {
         let best = &self.candidates[Candidate::best(&self.candidates)];
-        let current = self.tracks.iter().map(|(&item, track)| {
+        let openings = self.tracks.iter().map(move |(&item, track)| {
             let settled = track.opening.with_standing(standings(item).unwrap_or(track.opening.standing));
             let open = track.recent.intervals(now, delay);
-            open.fold(settled, |opening, (interval, seen)| opening.extended(best.as_new(seen, interval - track.first)))
+            let extend =
+                |opening: Opening, (interval, seen)| opening.extended(best.as_new(seen, interval - track.first));
+            (item, open.fold(settled, extend))
         });
-        self.past_openings.iter().copied().chain(current.filter(Opening::has_begun)).collect()
+        openings.filter(|(_, opening)| opening.has_begun())
     }
 }

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Standing;
 use crate::gamma::posterior_mean;
 use crate::{Gamma, Tally};
 
@@ -21,7 +22,7 @@ const OPENING_CLICKS: f64 = 20.0;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Opening {
     seen: Tally,
-    pub standing: f64,
+    pub standing: Standing,
 }
 
 impl Opening {
@@ -34,8 +35,12 @@ impl Opening {
     }
 
     /// A standing that editors give later, having seen the clicks, says nothing of their foresight.
-    pub fn with_standing(self, standing: f64) -> Opening {
+    pub fn with_standing(self, standing: Standing) -> Opening {
         if self.has_begun() { self } else { Opening { standing, ..self } }
+    }
+
+    pub fn against(self, prior: Gamma) -> Tally {
+        Tally { exposure: self.seen.exposure * prior.mean(), ..self.seen }
     }
 
     pub fn extended(self, seen: Tally) -> Opening {
@@ -55,8 +60,8 @@ impl Prior {
         Prior { usual: FIRST, slope: heed_editors.then_some(SLOPE.0) }
     }
 
-    pub fn given(self, standing: f64) -> Gamma {
-        self.usual.times(self.slope.map_or(1.0, |slope| (slope * standing).exp()))
+    pub fn given(self, standing: Standing) -> Gamma {
+        self.usual.times((self.slope.unwrap_or(0.0) * standing.editors + standing.features).exp())
     }
 
     /// A negative-binomial regression on standing, by turns between the slope and the rest.
@@ -69,7 +74,8 @@ impl Prior {
                 .collect()
         };
         for _ in 0..4 {
-            let Some(slope) = self.slope.filter(|_| openings.iter().any(|opening| opening.standing != 0.0)) else {
+            let Some(slope) = self.slope.filter(|_| openings.iter().any(|opening| opening.standing.editors != 0.0))
+            else {
                 break;
             };
             let seen = as_usual(self);
@@ -78,8 +84,8 @@ impl Prior {
             for (Opening { standing, .. }, seen) in openings.iter().zip(seen) {
                 let expected = usual.mean() * seen.exposure;
                 let weight = shape / (shape + expected);
-                gradient += standing * weight * (seen.clicks - expected);
-                curvature += standing.powi(2) * weight * expected;
+                gradient += standing.editors * weight * (seen.clicks - expected);
+                curvature += standing.editors.powi(2) * weight * expected;
             }
             // Far from the optimum a full Newton step can overshoot.
             self.slope = Some(slope + (gradient / curvature).clamp(-0.5, 0.5));

@@ -6,7 +6,7 @@ use super::forgetting::Forgetting;
 use super::*;
 
 const LEARNT: Model = Model { kind: ModelKind::GammaPoisson { drift: None }, fading: true, heed_editors: true };
-const LISTED: fn(u64) -> Option<f64> = |_| Some(0.0);
+const LISTED: fn(u64) -> Option<Standing> = |_| Some(Standing::default());
 
 fn instant() -> Delay {
     let mut delay = Delay::default();
@@ -43,7 +43,10 @@ fn evidence_halves_in_a_half_life_whether_or_not_it_has_settled() {
     settled.settle(3_600, 7_200, &instant(), LISTED);
     for model in [open, settled] {
         let estimates = model.estimates(7_200, &instant(), LISTED);
-        assert!((estimates.of(7, 0.0).rate - estimates.of(99, 0.0).rate - 500.0).abs() < 1e-6);
+        assert!(
+            (estimates.of(7, Standing::default()).rate - estimates.of(99, Standing::default()).rate - 500.0).abs()
+                < 1e-6
+        );
     }
 }
 
@@ -55,12 +58,17 @@ fn a_new_item_starts_where_departed_ones_of_its_standing_did() {
         (0..200).for_each(|item| {
             model.observe(item, 0, Tally { clicks: [16.0, 4.0][item as usize % 2], exposure: 4_000.0 })
         });
-        model.settle(3_600, 7_200, &instant(), |item| Some([-1.0, 1.0][item as usize % 2]));
+        model.settle(3_600, 7_200, &instant(), |item| {
+            Some(Standing { editors: [-1.0, 1.0][item as usize % 2], features: 0.0 })
+        });
         model.settle(3_600, 7_500, &instant(), |_| None);
         assert!(model.tracks.is_empty());
         let estimates = model.estimates(7_500, &instant(), LISTED);
         for (standing, expected) in [-1.0, 1.0].into_iter().zip(expected) {
-            assert!((estimates.of(999, standing).mean() / expected - 1.0).abs() < 0.06, "{estimates:?}");
+            assert!(
+                (estimates.of(999, Standing { editors: standing, features: 0.0 }).mean() / expected - 1.0).abs() < 0.06,
+                "{estimates:?}"
+            );
         }
     }
 }

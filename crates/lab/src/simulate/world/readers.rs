@@ -4,8 +4,8 @@ use std::array;
 
 use masthead_engine::Features;
 use masthead_engine::features::Value;
-use masthead_engine::keys::UserKey;
 use masthead_engine::rank::{User, Visitor};
+use masthead_engine::trained::user_key;
 use rand::{Rng, RngExt};
 
 use super::factor;
@@ -104,7 +104,7 @@ impl Reader {
             features.push(gender, &Value::Category(GENDERS[self.gender]));
             features.push(habits, &Value::Set(held.map(|(_, name)| name.as_str()).collect()));
         }
-        Visitor { user: self.known.then_some(User { key: UserKey(self.lot), lot: self.lot }), features }
+        Visitor { user: self.id().map(|id| User { key: user_key(&id), lot: self.lot }), features }
     }
 }
 
