@@ -67,6 +67,9 @@ pub(crate) const EMP: ModelKind = ModelKind::Emp { half_life_hours: None, litera
 pub(crate) const GAMMA_POISSON: ModelKind = ModelKind::GammaPoisson { drift: None };
 pub(crate) const UCB: Exploration = Exploration::Ucb { optimism: 1.5 };
 pub(crate) const THOMPSON: Exploration = Exploration::Thompson { spread: 1.0, optimism: 0.0 };
+pub(crate) const GITTINS: Exploration = Exploration::Gittins { horizon: 1.0 };
+pub(crate) const BAYES_PLAN: Exploration = Exploration::BayesPlan { horizon: 1.0 };
+pub(crate) const BATCHED_UCB: Exploration = Exploration::BatchedUcb { optimism: 1.5 };
 
 /// Stories die young, so knowing the very best is worth less than full Thompson sampling pays for it. Optimism does
 /// most of the exploring, and a little randomness keeps a busy epoch from going all to one order.
@@ -99,6 +102,9 @@ pub fn presets() -> Vec<(&'static str, Policy)> {
         ("linucb", Learning { trained: Some(ModelKey::of("linucb")), ..published(GAMMA_POISSON, UCB, LearnFrom::All) }),
         ("thompson", published(GAMMA_POISSON, THOMPSON, LearnFrom::All)),
         ("ucb", published(GAMMA_POISSON, UCB, LearnFrom::All)),
+        ("batched-ucb", published(GAMMA_POISSON, BATCHED_UCB, LearnFrom::All)),
+        ("gittins", published(GAMMA_POISSON, GITTINS, LearnFrom::All)),
+        ("bayes-plan", published(GAMMA_POISSON, BAYES_PLAN, LearnFrom::All)),
     ];
     let fixed = [("random", Policy::Random), ("editorial", Policy::Editorial)];
     learning.map(|(name, learning)| (name, Policy::Learning(learning))).into_iter().chain(fixed).collect()

@@ -38,6 +38,9 @@ pub(super) struct PolicyTable {
     epsilon: Option<Spanned<f64>>,
     optimism: Option<Spanned<f64>>,
     spread: Option<Spanned<f64>>,
+    horizon: Option<Spanned<f64>>,
+    discount: Option<Spanned<f64>>,
+    steps: Option<Spanned<f64>>,
 }
 
 #[derive(Deserialize)]
@@ -76,6 +79,10 @@ enum ExplorationName {
     EpsilonGreedy,
     Ucb,
     Thompson,
+    Gittins,
+    Lookahead,
+    BayesPlan,
+    BatchedUcb,
 }
 
 impl PolicyTable {
@@ -101,6 +108,7 @@ impl PolicyTable {
             learn_from: self.learn_from.unwrap_or(preset.learn_from),
         };
         let dropping = "`first_dropped_slot` needs position = \"dropped-views\" or \"dropped-slots\"";
+        let horizon = "`horizon` needs exploration = \"bayes-plan\", or \"gittins\" without a `discount`";
         let left = [
             (self.least_clicks.map(|value| value.span()), "`least_clicks` needs engagement = \"history\""),
             (self.first_dropped_slot.map(|value| value.span()), dropping),
@@ -108,8 +116,14 @@ impl PolicyTable {
             (self.literal.map(|value| value.span()), "`literal` needs model = \"emp\""),
             (self.drift.map(|value| value.span()), "`drift` needs model = \"gamma-poisson\""),
             (self.epsilon.map(|value| value.span()), "`epsilon` needs exploration = \"epsilon-greedy\""),
-            (self.optimism.map(|value| value.span()), "`optimism` needs exploration = \"ucb\" or \"thompson\""),
+            (
+                self.optimism.map(|value| value.span()),
+                "`optimism` needs exploration = \"ucb\", \"batched-ucb\" or \"thompson\"",
+            ),
             (self.spread.map(|value| value.span()), "`spread` needs exploration = \"thompson\""),
+            (self.horizon.map(|value| value.span()), horizon),
+            (self.discount.map(|value| value.span()), "`discount` needs exploration = \"gittins\""),
+            (self.steps.map(|value| value.span()), "`steps` needs exploration = \"lookahead\""),
         ];
         Fault::first(left).map_or(Ok(Policy::Learning(learning)), Err)
     }
@@ -182,6 +196,10 @@ impl PolicyTable {
             Some(ExplorationName::EpsilonGreedy) => Exploration::EpsilonGreedy { epsilon: 0.05 },
             Some(ExplorationName::Ucb) => policy::UCB,
             Some(ExplorationName::Thompson) => policy::THOMPSON,
+            Some(ExplorationName::Gittins) => policy::GITTINS,
+            Some(ExplorationName::Lookahead) => Exploration::Lookahead { steps: 1_000.0 },
+            Some(ExplorationName::BayesPlan) => policy::BAYES_PLAN,
+            Some(ExplorationName::BatchedUcb) => policy::BATCHED_UCB,
         };
         let set = |setting: &mut f64, given: &mut Option<Spanned<f64>>, name, range| {
             within(given.take(), name, range).map(|given| *setting = given.unwrap_or(*setting))
@@ -189,11 +207,25 @@ impl PolicyTable {
         if let Exploration::EpsilonGreedy { epsilon } = &mut exploration {
             set(epsilon, &mut self.epsilon, "epsilon", 0.0..=1.0)?;
         }
-        if let Exploration::Ucb { optimism } | Exploration::Thompson { optimism, .. } = &mut exploration {
+        if let Exploration::Ucb { optimism }
+        | Exploration::BatchedUcb { optimism }
+        | Exploration::Thompson { optimism, .. } = &mut exploration
+        {
             set(optimism, &mut self.optimism, "optimism", 0.0..=100.0)?;
         }
         if let Exploration::Thompson { spread, .. } = &mut exploration {
             set(spread, &mut self.spread, "spread", 0.01..=2.0)?;
+        }
+        if let Exploration::Gittins { .. } = exploration
+            && let Some(discount) = within(self.discount.take(), "discount", 0.0..=0.999_999_999)?
+        {
+            exploration = Exploration::DiscountedGittins { discount };
+        }
+        if let Exploration::Gittins { horizon } | Exploration::BayesPlan { horizon } = &mut exploration {
+            set(horizon, &mut self.horizon, "horizon", 0.001..=1_000.0)?;
+        }
+        if let Exploration::Lookahead { steps } = &mut exploration {
+            set(steps, &mut self.steps, "steps", 1.0..=1e9)?;
         }
         Ok(exploration)
     }

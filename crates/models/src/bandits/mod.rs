@@ -2,10 +2,15 @@
 //!
 //! Every scheme yields [`Scores`], a finite mixture, so the propensities of what is served are exact.
 
+mod batched_ucb;
+mod bayes_plan;
 mod gittins;
-mod normal;
+pub(crate) mod normal;
 mod orderings;
 mod scores;
+mod shares;
+#[cfg(test)]
+mod tests;
 
 use rand::{Rng, RngExt};
 use rand_distr::Distribution;
@@ -15,6 +20,7 @@ use crate::Gamma;
 pub use gittins::{discounted_index, index};
 pub use orderings::{Above, Orderings, Slots};
 pub use scores::Scores;
+use shares::{Batch, into_draws};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Exploration {
@@ -26,6 +32,16 @@ pub enum Exploration {
     Ucb { optimism: f64 },
     /// By a draw from each belief, with its standard deviation scaled by `spread`, plus `optimism` standard deviations.
     Thompson { spread: f64, optimism: f64 },
+    /// By descending [`index`], over `horizon` times each item's remaining traffic.
+    Gittins { horizon: f64 },
+    /// By descending [`discounted_index`].
+    DiscountedGittins { discount: f64 },
+    /// By descending [`index`], over the next `steps` showings or as many as remain.
+    Lookahead { steps: f64 },
+    /// In the shares that get the most clicks from a trial and then `horizon` times each item's remaining traffic.
+    BayesPlan { horizon: f64 },
+    /// In the shares that `Ucb` would give the batch, if each showing narrowed a belief and left its mean alone.
+    BatchedUcb { optimism: f64 },
 }
 
 /// The traffic to come, in visits.
@@ -41,11 +57,15 @@ pub struct Outlook<'a> {
 
 impl Exploration {
     /// Scores the items that `beliefs` describe. A scheme that needs several draws makes `draws`.
-    pub fn plan(self, beliefs: &[Gamma], _outlook: &Outlook<'_>, draws: usize, rng: &mut impl Rng) -> Scores {
+    pub fn plan(self, beliefs: &[Gamma], outlook: &Outlook<'_>, draws: usize, rng: &mut impl Rng) -> Scores {
+        let batch = Batch::of(outlook, beliefs.len());
+        let with_lives = beliefs.iter().copied().zip(outlook.remaining.iter().copied());
         match self {
-            Exploration::Greedy => by_index(beliefs, 0.0, rng),
-            Exploration::EpsilonGreedy { epsilon } => by_index(beliefs, 0.0, rng).with_uniform_share(epsilon),
-            Exploration::Ucb { optimism } => by_index(beliefs, optimism, rng),
+            Exploration::Greedy => by_index(means(beliefs), rng),
+            Exploration::EpsilonGreedy { epsilon } => by_index(means(beliefs), rng).with_uniform_share(epsilon),
+            Exploration::Ucb { optimism } => {
+                by_index(beliefs.iter().map(|belief| belief.mean() + optimism * belief.standard_deviation()), rng)
+            }
             Exploration::Thompson { spread, optimism } => {
                 let narrowing = spread.powi(-2);
                 let laws: Vec<_> = beliefs
@@ -56,63 +76,46 @@ impl Exploration {
                 let bonuses: Vec<_> = beliefs.iter().map(|belief| optimism * belief.standard_deviation()).collect();
                 Scores::new(beliefs.len(), draws, |_, item| laws[item].sample(rng) + bonuses[item])
             }
+            Exploration::Gittins { horizon } => {
+                by_index(with_lives.map(|(belief, life)| index(belief, horizon * life)), rng)
+            }
+            Exploration::DiscountedGittins { discount } => {
+                by_index(beliefs.iter().map(|&belief| discounted_index(belief, discount)), rng)
+            }
+            Exploration::Lookahead { steps } => {
+                by_index(with_lives.map(|(belief, life)| index(belief, steps.min(life))), rng)
+            }
+            Exploration::BayesPlan { horizon } => {
+                let remaining: Vec<_> =
+                    outlook.remaining.iter().map(|life| horizon * life * batch.slot_weight).collect();
+                by_shares(beliefs, draws, rng, |beliefs| bayes_plan::shares(beliefs, &remaining, batch))
+            }
+            Exploration::BatchedUcb { optimism } => {
+                by_shares(beliefs, draws, rng, |beliefs| batched_ucb::shares(beliefs, batch, optimism))
+            }
         }
     }
+
+    /// Whether it shares out the batch as a whole, so that its scores say who is picked and not what they are worth.
+    pub fn plans_shares(self) -> bool {
+        matches!(self, Exploration::BayesPlan { .. } | Exploration::BatchedUcb { .. })
+    }
+}
+
+fn means(beliefs: &[Gamma]) -> impl ExactSizeIterator<Item = f64> {
+    beliefs.iter().map(|belief| belief.mean())
+}
+
+fn by_index(mut indices: impl ExactSizeIterator<Item = f64>, rng: &mut impl Rng) -> Scores {
+    Scores::new(indices.len(), 1, |_, _| indices.next().unwrap_or_default() * tie_breaker(rng))
+}
+
+fn by_shares(beliefs: &[Gamma], draws: usize, rng: &mut impl Rng, plan: impl Fn(&[Gamma]) -> Vec<f64>) -> Scores {
+    let beliefs: Vec<_> = beliefs.iter().map(|belief| belief.times(tie_breaker(rng))).collect();
+    into_draws(&plan(&beliefs), &means(&beliefs).collect::<Vec<_>>(), draws, rng)
 }
 
 /// New items tie at the prior. Breaking ties at random gives each its turn, from one epoch to the next.
-fn by_index(beliefs: &[Gamma], optimism: f64, rng: &mut impl Rng) -> Scores {
-    Scores::new(beliefs.len(), 1, |_, item| {
-        (beliefs[item].mean() + optimism * beliefs[item].standard_deviation()) * rng.random_range(1.0..1.0001)
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use rand::SeedableRng;
-    use rand_xoshiro::Xoshiro256PlusPlus;
-
-    use super::*;
-
-    /// The talk's example: 2 clicks in 100 against 25 in 1,000.
-    const BELIEFS: [Gamma; 2] = [Gamma { shape: 2.0, rate: 100.0 }, Gamma { shape: 25.0, rate: 1_000.0 }];
-
-    fn share_of_first(exploration: Exploration, beliefs: &[Gamma]) -> f64 {
-        let mut rng = Xoshiro256PlusPlus::seed_from_u64(1);
-        let outlook = Outlook { batch: 1.0, remaining: &vec![1.0; beliefs.len()], slot_weights: &[1.0] };
-        (0..2_000)
-            .map(|_| exploration.plan(beliefs, &outlook, 64, &mut rng).orderings().slots(1).chance(0, 0))
-            .sum::<f64>()
-            / 2_000.0
-    }
-
-    #[test]
-    fn greedy_ignores_uncertainty_and_epsilon_spreads_evenly() {
-        assert_eq!(share_of_first(Exploration::Greedy, &BELIEFS), 0.0);
-        assert!((share_of_first(Exploration::EpsilonGreedy { epsilon: 0.1 }, &BELIEFS) - 0.05).abs() < 1e-12);
-    }
-
-    #[test]
-    fn ucb_switches_where_the_indices_cross() {
-        let crossing = 0.005 / (2f64.sqrt() / 100.0 - 0.005);
-        assert_eq!(share_of_first(Exploration::Ucb { optimism: crossing - 0.01 }, &BELIEFS), 0.0);
-        assert_eq!(share_of_first(Exploration::Ucb { optimism: crossing + 0.01 }, &BELIEFS), 1.0);
-    }
-
-    #[test]
-    fn thompson_shows_an_item_as_often_as_it_is_best() {
-        // The first is best when fewer than 2 of its arrivals precede the 25th of the other, in merged Poisson streams.
-        let other = 1_000.0 / 1_100.0_f64;
-        let chance = other.powi(25) * (1.0 + 25.0 * (1.0 - other));
-        assert!(
-            (share_of_first(Exploration::Thompson { spread: 1.0, optimism: 0.0 }, &BELIEFS) - chance).abs() < 0.005
-        );
-        assert!(share_of_first(Exploration::Thompson { spread: 0.5, optimism: 0.0 }, &BELIEFS) < chance - 0.03);
-        assert!(share_of_first(Exploration::Thompson { spread: 0.01, optimism: 1.0 }, &BELIEFS) > 0.999);
-    }
-
-    #[test]
-    fn ties_favour_no_item() {
-        assert!((share_of_first(Exploration::Greedy, &[BELIEFS[0]; 4]) - 0.25).abs() < 0.03);
-    }
+fn tie_breaker(rng: &mut impl Rng) -> f64 {
+    rng.random_range(1.0..1.0001)
 }

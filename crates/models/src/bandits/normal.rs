@@ -2,16 +2,16 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, TAU};
 
-pub(super) fn density(z: f64) -> f64 {
+pub(crate) fn density(z: f64) -> f64 {
     (-0.5 * z * z).exp() / TAU.sqrt()
 }
 
-pub(super) fn chance_below(z: f64) -> f64 {
+pub(crate) fn chance_below(z: f64) -> f64 {
     0.5 * libm::erfc(-z * FRAC_1_SQRT_2)
 }
 
 /// `E max(X, 0)` for a normal `X`.
-pub(super) fn positive_part(mean: f64, deviation: f64) -> f64 {
+pub(crate) fn positive_part(mean: f64, deviation: f64) -> f64 {
     if deviation == 0.0 {
         return mean.max(0.0);
     }
