@@ -44,6 +44,32 @@ impl Gaussian {
         if self.is_frozen() { 0.0 } else { dot(&self.spread(direction), direction).max(0.0) }
     }
 
+    #[inline]
+    pub fn variances(&self) -> impl Iterator<Item = f32> {
+        self.covariance.iter().step_by(self.mean.len() + 1).copied()
+    }
+
+    /// Adds an independent coordinate with a mean of zero.
+    pub fn push(&mut self, variance: f32) {
+        let (width, old) = (self.mean.len(), std::mem::take(&mut self.covariance));
+        self.mean.reserve_exact(1);
+        self.mean.push(0.0);
+        self.covariance = vec![0.0; (width + 1) * (width + 1)];
+        self.covariance
+            .chunks_exact_mut(width + 1)
+            .zip(old.chunks_exact(width))
+            .for_each(|(new, old)| new[..width].copy_from_slice(old));
+        self.covariance[width * (width + 2)] = variance;
+    }
+
+    /// Multiplies one coordinate by `factor`.
+    pub fn scale(&mut self, at: usize, factor: f32) {
+        let width = self.mean.len();
+        self.mean[at] *= factor;
+        self.covariance.iter_mut().skip(at * width).take(width).for_each(|cell| *cell *= factor);
+        self.covariance.iter_mut().skip(at).step_by(width).for_each(|cell| *cell *= factor);
+    }
+
     /// Takes `step`, for a score in which this vector is multiplied by `direction`.
     pub fn learn(&mut self, direction: &[f32], step: Step) {
         if self.is_frozen() {

@@ -4,6 +4,7 @@
 
 pub mod bandits;
 pub mod exposure;
+pub mod factors;
 mod folds;
 mod gamma;
 pub mod gaussian;
@@ -16,7 +17,9 @@ pub mod popularity;
 pub mod regression;
 pub mod segments;
 pub mod text;
+pub mod topics;
 pub mod trees;
+mod vector;
 
 pub use folds::Fitted;
 pub use gamma::{Gamma, Tally};

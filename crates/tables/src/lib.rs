@@ -6,6 +6,7 @@
 mod assignments;
 mod error;
 mod feature_rows;
+mod graph;
 mod impressions;
 mod item_writer;
 mod items;
@@ -20,6 +21,7 @@ mod write;
 pub use assignments::AssignmentWriter;
 pub use error::{Error, Place, Result};
 pub use feature_rows::{FeatureRows, RawTerm};
+pub use graph::{Graph, read_graph};
 pub use impressions::{Impression, ImpressionColumns, ImpressionReader, ImpressionWriter, Pool};
 pub use item_writer::ItemWriter;
 pub use items::read_items;

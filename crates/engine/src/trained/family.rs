@@ -11,9 +11,11 @@ use crate::{Item, Span};
 pub type Sketch = SmallVec<[u8; 104]>;
 
 /// A user or an item, in the numbers of the data that the model was trained on.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Subject<'a> {
     pub known: Option<u32>,
+    /// A visitor with no id, as opposed to one whose id is new.
+    pub is_anonymous: bool,
     /// The encoded features.
     pub row: &'a [Entry],
     /// `None` for a module that training never saw.
@@ -161,6 +163,7 @@ families! {
     Popularity(super::popularity::Popularity),
     Regression(super::regression::Regression),
     Neighbourhood(super::neighbourhood::Neighbourhood),
+    Factorisation(super::factorisation::Factorisation),
 }
 
 #[cold]

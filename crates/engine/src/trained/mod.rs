@@ -4,6 +4,7 @@
 //! item in a module, which the caller keeps. Everything here is stored with postcard, so changing a field means a new
 //! version of the model file.
 
+pub mod factorisation;
 mod family;
 mod item_words;
 pub mod neighbourhood;
@@ -59,13 +60,14 @@ impl Trained {
     pub fn user(&self, key: Option<UserKey>, features: &Features, module: &str) -> UserBelief {
         let (known, row) = (key.and_then(|key| self.users.index(key)), self.encoders.user.encode(features));
         let hashed = regression::hashed_row(&self.fit, features);
-        self.fit.user(Subject { known, row: hashed.as_deref().unwrap_or(&row), module: self.module(module) })
+        let row = hashed.as_deref().unwrap_or(&row);
+        self.fit.user(Subject { known, is_anonymous: key.is_none(), row, module: self.module(module) })
     }
 
     /// What training learnt of this item, or else what its features and words suggest.
     pub fn item(&self, item: &Item, module: &str) -> ItemBelief {
         let (known, row) = (self.items.index(ItemKey::of(&item.id)), self.encoders.item.encode(&item.features));
-        self.fit.item(Subject { known, row: &row, module: self.module(module) }, item)
+        self.fit.item(Subject { known, is_anonymous: false, row: &row, module: self.module(module) }, item)
     }
 
     /// On the link's scale, with no allocation. `observation` is from `encoders.observation`, or empty.

@@ -38,7 +38,9 @@ impl Source {
             Some(Recipe::Rules(rules)) => Segmentation::by_rules(rules.clone()),
             Some(Recipe::File(path)) => segment::load(path)?,
             None if file.exists() => segment::load(file)?,
-            Some(Recipe::LinUcb) => return Err(Error::Settings(format!("--segments {name} is a model with no segments"))),
+            Some(Recipe::LinUcb) => {
+                return Err(Error::Settings(format!("--segments {name} is a model with no segments")));
+            }
             None => {
                 let models = Vec::from_iter(config.models.keys().map(String::as_str)).join(", ");
                 return Err(Error::Settings(format!(

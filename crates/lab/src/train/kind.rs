@@ -3,6 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
+use masthead_models::factors::Prior;
+use masthead_tables::Graph;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Constant,
@@ -23,6 +26,11 @@ pub enum Kind {
     FilterBot,
     OnlineUu,
     OnlinePlsi,
+    FeatureOnly,
+    FactorOnly,
+    Rlfm,
+    Flda,
+    Lda,
 }
 
 /// What sets a kind apart, besides its fit.
@@ -54,6 +62,11 @@ const KINDS: &[Traits] = &[
     Traits { kind: Kind::FilterBot, name: "filterbot", serves_live: false, knows_users: true },
     Traits { kind: Kind::OnlineUu, name: "online-uu", serves_live: false, knows_users: true },
     Traits { kind: Kind::OnlinePlsi, name: "online-plsi", serves_live: false, knows_users: true },
+    Traits { kind: Kind::FeatureOnly, name: "feature-only", serves_live: true, knows_users: false },
+    Traits { kind: Kind::FactorOnly, name: "factor-only", serves_live: true, knows_users: true },
+    Traits { kind: Kind::Rlfm, name: "rlfm", serves_live: true, knows_users: true },
+    Traits { kind: Kind::Flda, name: "flda", serves_live: true, knows_users: true },
+    Traits { kind: Kind::Lda, name: "lda", serves_live: true, knows_users: true },
 ];
 
 impl Kind {
@@ -100,10 +113,44 @@ pub struct Settings {
     pub rank: Option<usize>,
     pub sweeps: Option<usize>,
     pub seed: u64,
+    /// The rest are for the factor models.
+    pub prior: Option<Prior>,
+    /// The most words of items to use.
+    pub words: Option<usize>,
+    pub graph: Option<Graph>,
+    /// Features of the observations, under each of whose labels users and items have a bias.
+    pub contexts: Vec<String>,
 }
 
 impl Settings {
     pub fn new(kind: Kind) -> Settings {
-        Settings { kind, rank: None, sweeps: None, seed: 1 }
+        Settings {
+            kind,
+            rank: None,
+            sweeps: None,
+            seed: 1,
+            prior: None,
+            words: None,
+            graph: None,
+            contexts: Vec::new(),
+        }
+    }
+
+    /// Refuses a setting that the kind would pass over.
+    pub(super) fn check(&self) -> Result<(), String> {
+        use Kind::{FactorOnly, FeatureOnly, Flda, Lda, Rlfm};
+        let (regressed, personal) = ([Rlfm, Flda, Lda, FeatureOnly], [Rlfm, Flda, Lda, FactorOnly]);
+        let options = [
+            ("--prior", self.prior.is_some(), regressed),
+            ("--words", self.words.is_some(), regressed),
+            ("--graph", self.graph.is_some(), personal),
+            ("--context", !self.contexts.is_empty(), personal),
+        ];
+        match options.iter().find(|(_, is_set, kinds)| *is_set && !kinds.contains(&self.kind)) {
+            Some((option, _, kinds)) => {
+                Err(format!("{option} is for {}, and not {}", kinds.map(Kind::name).join(", "), self.kind))
+            }
+            None => Ok(()),
+        }
     }
 }

@@ -4,6 +4,8 @@
 //! `_files` do the same from tables to a file.
 
 mod dataset;
+mod factors;
+mod graph;
 mod kind;
 pub mod metrics;
 mod neighbourhood;
@@ -17,6 +19,7 @@ mod slots;
 use std::path::{Path, PathBuf};
 
 use masthead_engine::trained::{Fit, Link, Trained};
+pub use masthead_models::factors::Prior;
 use masthead_store::envelope::Format;
 use masthead_tables::{Error as TableError, ObservationReader, Progress, Purpose};
 use serde::Serialize;
@@ -71,7 +74,11 @@ pub struct Summary {
 
 /// Equal seeds give equal models on any number of threads.
 pub fn train(data: &Dataset, settings: &Settings, progress: Progress<'_>) -> Result<Trained, Error> {
+    settings.check().map_err(Error::Settings)?;
     let fit: Fit = match settings.kind {
+        Kind::FeatureOnly | Kind::FactorOnly | Kind::Rlfm | Kind::Flda | Kind::Lda => {
+            return factors::train(data, settings, progress);
+        }
         Kind::Constant => popularity::constant(data).into(),
         Kind::Popularity => popularity::popularity(data).into(),
         Kind::Logistic
@@ -101,7 +108,7 @@ pub fn train_files(
     out: &PathBuf,
     progress: &(dyn Fn(Stage, u64, u64) + Sync),
 ) -> Result<Summary, Error> {
-    check_outputs(tables.paths(), [out]).map_err(Error::Settings)?;
+    check_outputs(tables.paths(), [out]).and_then(|()| settings.check()).map_err(Error::Settings)?;
     let (writer, mut warnings) = (ModelWriter::create(out)?, Vec::new());
     let reader = ObservationReader::open(&tables.observations, &tables.observation_options(), Purpose::Train)?;
     let mut rows = Rows::read(&reader, &|done, total| progress(Stage::Observations, done, total))?;

@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
-use masthead_lab::train::{Kind, Settings, Stage, Summary, Tables, train_files};
+use masthead_lab::train::{Kind, Prior, Settings, Stage, Summary, Tables, train_files};
+use masthead_tables::read_graph;
 
 use crate::output::{print, print_json};
 use crate::progress::Bar;
@@ -24,6 +25,18 @@ pub struct Arguments {
     /// How many passes over the observations [default: the kind's own]
     #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=100_000))]
     sweeps: Option<usize>,
+    /// The regression from features to factors [default: linear]
+    #[arg(long, ignore_case = true, value_parser = priors())]
+    prior: Option<Prior>,
+    /// The most words of items' titles and text that a factor model uses [default: 5000]
+    #[arg(long, value_name = "N")]
+    words: Option<usize>,
+    /// A table of user or item, neighbour and optionally weight. Neighbours get similar factors
+    #[arg(long, value_name = "FILE")]
+    graph: Option<PathBuf>,
+    /// A category of the observations under which, as in modules, each user and item has its own bias; repeat it for more
+    #[arg(long = "context", value_name = "COLUMN")]
+    contexts: Vec<String>,
     /// Makes the fit repeatable
     #[arg(long, value_name = "N", default_value_t = 1)]
     seed: u64,
@@ -60,6 +73,10 @@ fn kinds() -> impl TypedValueParser<Value = Kind> {
     PossibleValuesParser::new(Kind::all().map(Kind::name)).try_map(|name| name.parse::<Kind>())
 }
 
+fn priors() -> impl TypedValueParser<Value = Prior> {
+    PossibleValuesParser::new(Prior::NAMED.map(|(name, _)| name)).try_map(|name| name.parse::<Prior>())
+}
+
 pub fn progress() -> impl Fn(Stage, u64, u64) + Sync {
     let (observations, users) = (Bar::of_bytes("Reading observations"), Bar::of_bytes("Reading users"));
     let fitting = Bar::of_steps("Fitting");
@@ -71,11 +88,15 @@ pub fn progress() -> impl Fn(Stage, u64, u64) + Sync {
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
-    let Arguments { kind, rank, sweeps, seed, .. } = arguments;
-    let settings = Settings { kind, rank, sweeps, seed };
-    let summary = train_files(&arguments.inputs.into(), &settings, &arguments.out, &progress())?;
+    let Arguments { kind, out, rank, sweeps, seed, prior, words, graph, contexts, json, inputs } = arguments;
+    let tables = Tables::from(inputs);
+    let is_out = |path: &PathBuf| path.canonicalize().is_ok_and(|path| out.canonicalize().is_ok_and(|out| out == path));
+    ensure!(!graph.iter().any(is_out), "{} is named twice, and would be overwritten", out.display());
+    let graph = graph.map(|path| read_graph(&path, &tables.options)).transpose()?;
+    let settings = Settings { kind, rank, sweeps, seed, prior, words, graph, contexts };
+    let summary = train_files(&tables, &settings, &out, &progress())?;
     summary.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
-    if arguments.json { print_json(&summary) } else { print_text(&summary) }
+    if json { print_json(&summary) } else { print_text(&summary) }
 }
 
 fn print_text(summary: &Summary) -> Result<()> {

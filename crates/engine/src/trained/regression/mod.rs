@@ -209,7 +209,7 @@ impl Family for Regression {
     fn unsketch(&self, bytes: &[u8]) -> Option<RegressionUser> {
         let (projection, row) = bytes.split_at_checked(size_of::<f32>() * self.directions.rank())?;
         let row = sketch::unpack(row, self.user_width)?;
-        let mut user = self.user(Subject { known: None, row: &row, module: None });
+        let mut user = self.user(Subject { row: &row, ..Subject::default() });
         for (entry, bytes) in user.direction[1..].iter_mut().zip(projection.as_chunks().0) {
             entry.1 = Some(f32::from_le_bytes(*bytes)).filter(|value| value.is_finite())?;
         }

@@ -63,11 +63,11 @@ fn loss(response: f64, evidence: Evidence) -> f64 {
 fn parts(model: &Neighbourhood, earlier: &Dataset, later: &[Observation]) -> Vec<Parts> {
     let Some(start) = earlier.observations.last().map(|last| last.time) else { return Vec::new() };
     let user = |(user, row): (u32, _)| {
-        model.user(Subject { known: (!earlier.is_anonymous(user)).then_some(user), row, module: None })
+        model.user(Subject { known: (!earlier.is_anonymous(user)).then_some(user), row, ..Subject::default() })
     };
     let item = |(item, row): (u32, _)| {
         let known = (model.items.members[item as usize].weight > 0.0).then_some(item);
-        (model.item(Subject { known, row, module: None }, &earlier.items[item as usize]), start)
+        (model.item(Subject { known, row, ..Subject::default() }, &earlier.items[item as usize]), start)
     };
     let mut users: Vec<_> = (0..).zip(earlier.user_features.rows()).map(user).collect();
     let mut items: Vec<_> = (0..).zip(earlier.item_features.rows()).map(item).collect();
