@@ -12,6 +12,7 @@ use crate::keys::{ModelKey, ModuleKey};
 use crate::learn::ModelLearner;
 use crate::segmentation::Segmentation;
 use crate::trained::{Sketch, Trained};
+use crate::users::UserBeliefs;
 use crate::{Features, Time};
 
 /// A model that was fitted, or read from a file, as its recipe says.
@@ -22,6 +23,8 @@ pub struct Installed {
     pub since: Time,
     /// How many slates the site had served by then.
     pub slates: u64,
+    /// The earlier version that a rollback brought back as this one.
+    pub restores: Option<u32>,
     pub recipe: Recipe,
     pub fitted: Arc<Fitted>,
 }
@@ -45,6 +48,7 @@ pub struct Installation {
     pub key: ModelKey,
     pub model: Arc<Installed>,
     pub(crate) warmed: Vec<(ModuleKey, ModelLearner)>,
+    pub(crate) users: UserBeliefs,
 }
 
 pub type Models = BTreeMap<ModelKey, Arc<Installed>>;

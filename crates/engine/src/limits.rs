@@ -13,6 +13,8 @@ pub const OUTCOMES_A_VISIT: usize = 256;
 pub const BUCKETS: usize = 32;
 /// In use at once. Each adds to every visit's token.
 pub const MODELS: usize = 16;
+/// A model in service is one record of the journal, and each checkpoint holds it and the one before.
+pub const MODEL_MEGABYTES: u64 = 256;
 
 /// Checks the id of a module, an item or a user, or the name of an outcome.
 pub fn check_id(id: &str) -> Result<(), String> {

@@ -11,7 +11,9 @@ use crate::config::{Bucket, MAIN_BUCKET};
 use crate::installed::SegmentKey;
 use crate::keys::{ItemKey, ModelKey};
 use crate::learn::{Arm, ModuleLearner, Subject};
-use crate::{Policy, State, Time};
+use crate::rank::as_gamma;
+use crate::trained::Link;
+use crate::{Features, Policy, State, Time};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Totals {
@@ -101,10 +103,11 @@ pub struct ItemReport {
     pub title: Option<String>,
     #[serde(flatten)]
     pub totals: Showings,
-    /// The main bucket's belief about the click rate in slot 1, if its policy learns click rates.
+    /// The main bucket's belief about the click rate in slot 1, if its policy learns click rates. A trained model's is
+    /// for a visitor of whom nothing is known.
     pub estimate: Option<f64>,
     pub standard_deviation: Option<f64>,
-    /// What the policy ranks by instead, if it leaves out visits for what they did. Only its order has a meaning.
+    /// What the policy ranks by instead, if it leaves out visits or predicts ratings. Only its order has a meaning.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub score: Option<f64>,
 }
@@ -218,8 +221,13 @@ fn items(module: &Module, learner: &ModuleLearner, state: &State) -> Vec<ItemRep
     let subject = learning.map(|learning| Subject::of(learning, main));
     let beliefs = subject.and_then(|subject| learner.beliefs(now, module, state.models()).of(subject).cloned());
     let is_rate = learning.is_some_and(|learning| learning.interpretation.gives_click_rates());
+    let trained = beliefs.as_ref().and_then(|beliefs| beliefs.trained.as_ref());
+    let trained = trained.and_then(|(_, installed, items)| Some((installed.trained()?, items)));
+    let stranger = trained.map(|(model, _)| model.user(None, &Features::default(), &module.id));
+    let is_rate = is_rate && trained.is_none_or(|(model, _)| model.link() == Link::Clicks);
     let report = |(key, listing): (ItemKey, &Arc<Listing>)| {
-        let belief = beliefs.as_ref().map(|beliefs| beliefs.of(key, module.standing(&listing.item), None));
+        let of_trained = trained.and_then(|(model, items)| Some(as_gamma(model, stranger.as_ref()?, items.get(&key)?)));
+        let belief = of_trained.or_else(|| Some(beliefs.as_ref()?.of(key, module.standing(&listing.item), None)));
         ItemReport {
             id: listing.item.id.clone(),
             title: listing.item.title.clone(),

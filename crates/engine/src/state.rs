@@ -32,6 +32,7 @@ pub struct State {
     access_keys: BTreeMap<String, AccessKey>,
     journaled: Journaled,
     models: Models,
+    replaced: Models,
     reducer: Reducer,
     users: Users,
 }
@@ -194,6 +195,11 @@ impl State {
         &self.models
     }
 
+    /// Those that the models in service took the place of.
+    pub fn replaced_models(&self) -> &Models {
+        &self.replaced
+    }
+
     pub fn users(&self) -> Remembered {
         self.users.shared()
     }
@@ -230,6 +236,7 @@ impl State {
                 }
                 self.users.limit_to(config.user_bytes);
                 self.models.retain(|key, _| config.models_in_use().any(|(name, _)| ModelKey::of(name) == *key));
+                self.replaced.retain(|key, _| self.models.contains_key(key));
                 for (_, module) in self.catalog.modules() {
                     self.reducer.configure(module, config, &self.models, self.now);
                 }
@@ -240,7 +247,9 @@ impl State {
                 self.reducer.configure(module, &self.config, &self.models, self.now);
             }
             Control::Installed(installation) => {
-                self.models.insert(installation.key, installation.model.clone());
+                let replaced = self.models.insert(installation.key, installation.model.clone());
+                self.replaced.extend(replaced.map(|model| (installation.key, model)));
+                self.users.adopt(&installation.users);
                 self.reducer.install(installation, &self.catalog, &self.models, self.now);
             }
             Control::KeyAdded(key) => drop(self.access_keys.insert(key.name.clone(), key.clone())),

@@ -7,6 +7,7 @@ mod output;
 mod progress;
 mod table_options;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -43,6 +44,8 @@ enum Command {
     Train(commands::train::Arguments),
     /// Predict observations with a trained model
     Predict(commands::predict::Arguments),
+    #[command(hide = true, name = masthead_server::TRAINER_COMMAND)]
+    Trainer { data: PathBuf, model: String, seed: u64 },
 }
 
 fn main() -> ExitCode {
@@ -59,6 +62,9 @@ fn main() -> ExitCode {
         Command::Segment(arguments) => commands::segment::run(arguments),
         Command::Train(arguments) => commands::train::run(arguments),
         Command::Predict(arguments) => commands::predict::run(arguments),
+        Command::Trainer { data, model, seed } => {
+            masthead_server::train_for_server(&data, &model, seed).map_err(anyhow::Error::msg)
+        }
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

@@ -14,7 +14,7 @@ pub(crate) enum Right {
     /// Items and reports.
     Read,
     Monitor,
-    /// Keys and the clock.
+    /// Keys, models and the clock.
     Administer,
 }
 

@@ -4,6 +4,7 @@ use masthead_engine::{Span, State};
 use serde::Serialize;
 
 use crate::Service;
+use crate::workshop::Outcome;
 
 /// The system's clock may be set back by this much without an alarm.
 const CLOCK_TOLERANCE: Span = Span::minutes(1);
@@ -14,11 +15,11 @@ pub(crate) struct Alarm {
     pub detail: String,
 }
 
-pub(crate) const KINDS: [&str; 5] =
-    ["journal_failing", "data_damaged", "clock_ahead", "tracking_broken", "split_skewed"];
+pub(crate) const KINDS: [&str; 6] =
+    ["journal_failing", "data_damaged", "clock_ahead", "tracking_broken", "split_skewed", "model_failing"];
 
 pub(crate) fn raised(service: &Service, state: &State) -> Vec<Alarm> {
-    let [journal_failing, data_damaged, clock_ahead, tracking_broken, split_skewed] =
+    let [journal_failing, data_damaged, clock_ahead, tracking_broken, split_skewed, model_failing] =
         KINDS.map(|kind| move |detail| Alarm { kind, detail });
     let damage = "the data folder is damaged; see the server's log, or run `masthead verify`";
     let ahead =
@@ -35,12 +36,17 @@ pub(crate) fn raised(service: &Service, state: &State) -> Vec<Alarm> {
             format!("in module {id:?}, bucket {bucket:?} has not had its share of visits, so lifts cannot be trusted")
         })
     });
+    let attempts = service.workshop.attempts.lock();
+    let failures = attempts.iter().filter(|(_, attempt)| attempt.outcome == Outcome::Failed).map(|(name, attempt)| {
+        format!("cannot make model {name:?}, so nothing was swapped: {}", attempt.detail.as_deref().unwrap_or_default())
+    });
     let of_the_server = [
         service.intake.failure().map(|reason| journal_failing(reason.0)),
         service.damage_found.get().map(|()| data_damaged(damage.into())),
         (service.clock.lead() > CLOCK_TOLERANCE).then(|| clock_ahead(ahead.into())),
     ];
-    of_the_server.into_iter().flatten().chain(silences.map(tracking_broken)).chain(skews.map(split_skewed)).collect()
+    let of_modules = silences.map(tracking_broken).chain(skews.map(split_skewed));
+    of_the_server.into_iter().flatten().chain(of_modules).chain(failures.map(model_failing)).collect()
 }
 
 /// Logs each alarm that has been raised, or has ended, since `logged`.

@@ -13,6 +13,7 @@ mod metrics;
 mod server;
 mod service;
 mod tokens;
+mod trainer;
 mod user_token;
 mod workshop;
 
@@ -20,3 +21,4 @@ pub use demo::{Demo, DemoError};
 pub use http::Problem;
 pub use server::{Options, Server, StartError, stop_signal};
 pub use service::{Served, Service};
+pub use trainer::{TRAINER_COMMAND, train_for_server};

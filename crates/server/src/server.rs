@@ -20,7 +20,7 @@ use crate::access::{Keyring, new_key};
 use crate::clock::Clock;
 use crate::learner::{Learner, WAITING_BATCHES};
 use crate::tokens::Tokens;
-use crate::workshop::Modeller;
+use crate::workshop::{Desk, Modeller};
 use crate::{Service, http};
 
 const ADMIN_KEY_FILE: &str = "admin.key";
@@ -43,6 +43,8 @@ pub enum StartError {
     Store(#[from] masthead_store::Error),
     #[error("cannot load model `{0}`: {1}")]
     Model(String, workshop::Error),
+    #[error("a model cannot be trained: {0}")]
+    Training(workshop::Error),
     #[error("the admin key must be printable ASCII with no spaces, and not empty")]
     AdminKey,
 }
@@ -72,7 +74,8 @@ impl Server {
         clock.raise(state.now());
         let seed = options.seed.unwrap_or_else(|| u64::from_le_bytes(random()));
         let (tokens, keyring) = (Tokens::new(&secrets), Keyring::new(&admin_key));
-        let (mut workshop, journal) = (Workshop::new(seed), Journal(options.data.clone()));
+        let mut workshop = Workshop::new(state.config(), seed).map_err(StartError::Training)?;
+        let journal = Journal { folder: options.data.clone(), users: secrets.user_hasher() };
         for job in workshop.given(&state) {
             let name = job.name.clone();
             if let Some(installation) = job.run(&journal).map_err(|error| StartError::Model(name, error))? {
@@ -81,8 +84,9 @@ impl Server {
             }
         }
         let (prompt, prompts) = mpsc::channel();
-        let service = Arc::new(Service::new(state, writer.intake().clone(), clock, tokens, &keyring, prompt, seed));
-        let (modeller, runtime) = (Modeller { service: service.clone(), workshop, journal }, Handle::current());
+        let desk = Desk::new(prompt, journal);
+        let service = Arc::new(Service::new(state, writer.intake().clone(), clock, tokens, &keyring, desk, seed));
+        let (modeller, runtime) = (Modeller { service: service.clone(), workshop }, Handle::current());
         spawn("workshop", move || modeller.run(&prompts, &runtime));
 
         let (follow, batches) = mpsc::sync_channel(WAITING_BATCHES);
@@ -111,7 +115,7 @@ impl Server {
         stop: impl Future<Output = ()>,
     ) -> Result<(), Unavailable> {
         http::serve(self.service.clone(), listener, extra, stop).await;
-        self.service.workshop.send(None).ok();
+        self.service.workshop.prompts.send(None).ok();
         self.service.intake.close();
         let finish = move || {
             let stored = self.writer.join().expect("a panic there aborts");

@@ -1,7 +1,7 @@
 //! What a running server can do, apart from how it is asked.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock, mpsc};
+use std::sync::{Arc, OnceLock};
 
 use arc_swap::{ArcSwap, Guard};
 use masthead_engine::item::ItemPatch;
@@ -20,7 +20,7 @@ use crate::access::Keyring;
 use crate::clock::Clock;
 use crate::metrics::Metrics;
 use crate::tokens::Tokens;
-use crate::workshop::Prompt;
+use crate::workshop::Desk;
 
 pub struct Service {
     pub(crate) config: Arc<Config>,
@@ -35,8 +35,7 @@ pub struct Service {
     /// Every control record up to here has reached the ranker and the keyring.
     pub(crate) published: watch::Sender<Position>,
     pub(crate) damage_found: OnceLock<()>,
-    /// None stops the workshop.
-    pub(crate) workshop: mpsc::Sender<Option<Prompt>>,
+    pub(crate) workshop: Desk,
     seed: u64,
     visits: AtomicU64,
     renewing: Mutex<()>,
@@ -66,7 +65,7 @@ impl Service {
         clock: Clock,
         tokens: Tokens,
         keyring: &Keyring,
-        workshop: mpsc::Sender<Option<Prompt>>,
+        workshop: Desk,
         seed: u64,
     ) -> Service {
         let snapshot = state.publish(clock.now());
@@ -140,9 +139,7 @@ impl Service {
         })
         .await?;
         if self.config.models_in_use().next().is_some() {
-            let (prompt, done) = oneshot::channel();
-            self.workshop.send(Some(prompt)).ok();
-            done.await.ok();
+            self.workshop.round().await;
         }
         Ok(())
     }

@@ -4,9 +4,8 @@ use aes_siv::KeyInit;
 use aes_siv::siv::Aes128Siv;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
 use masthead_engine::join::Ticket;
-use masthead_engine::keys::UserKey;
 use masthead_engine::rank::User;
-use masthead_store::{Secrets, random};
+use masthead_store::{Secrets, UserHasher, random};
 
 const TAG: usize = 16;
 const NO_HEADERS: [&[u8]; 0] = [];
@@ -15,7 +14,7 @@ const NO_HEADERS: [&[u8]; 0] = [];
 pub(crate) struct Tokens {
     visits: Cipher,
     visitors: Cipher,
-    users: [u8; 32],
+    users: UserHasher,
     lot_salt: u64,
     /// What the site signs user tokens with.
     pub signing_key: String,
@@ -27,7 +26,7 @@ impl Tokens {
         Tokens {
             visits: Cipher(derive("masthead visit token 1")),
             visitors: Cipher(derive("masthead visitor id 1")),
-            users: derive("masthead user hash 1"),
+            users: secrets.user_hasher(),
             lot_salt: secrets.lot_salt,
             signing_key: BASE64.encode(derive("masthead user token 1")),
         }
@@ -53,9 +52,7 @@ impl Tokens {
 
     /// The raw id goes no further than this.
     pub fn user(&self, id: &str) -> User {
-        let hash = blake3::keyed_hash(&self.users, id.as_bytes());
-        let key = UserKey(u64::from_le_bytes(hash.as_bytes().as_chunks().0[0]));
-        User { key, lot: xxhash_rust::xxh3::xxh3_64_with_seed(id.as_bytes(), self.lot_salt) }
+        User { key: self.users.key(id), lot: xxhash_rust::xxh3::xxh3_64_with_seed(id.as_bytes(), self.lot_salt) }
     }
 }
 

@@ -21,7 +21,7 @@ pub use checkpoints::Keeper;
 pub use error::{Damage, Error};
 pub use intake::{Intake, Receipt, Unavailable};
 pub use recovery::{Recovered, recover};
-pub use secrets::{Secrets, random};
+pub use secrets::{Secrets, UserHasher, random};
 pub use verify::{repair, verify};
 pub use writer::{Batch, Progress, Writer};
 

@@ -1,5 +1,6 @@
 //! What a data folder draws once, and must keep for its tokens and user hashes to stay valid.
 
+use masthead_engine::keys::UserKey;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
@@ -17,7 +18,26 @@ pub struct Secrets {
     pub lot_salt: u64,
 }
 
+/// Turns a user's raw id into the key that stands for them in one folder's journal.
+#[derive(Clone)]
+pub struct UserHasher([u8; 32]);
+
+impl UserHasher {
+    pub fn key(&self, id: &str) -> UserKey {
+        UserKey(u64::from_le_bytes(blake3::keyed_hash(&self.0, id.as_bytes()).as_bytes().as_chunks().0[0]))
+    }
+}
+
 impl Secrets {
+    /// Whether this is a server's data folder.
+    pub fn are_in(disk: &dyn Disk) -> bool {
+        disk.path(NAME).is_file()
+    }
+
+    pub fn user_hasher(&self) -> UserHasher {
+        UserHasher(blake3::derive_key("masthead user hash 1", &self.root))
+    }
+
     /// Reads the folder's secrets, or makes them if it is new. `seed` makes users' buckets repeatable.
     pub fn open(disk: &dyn Disk, seed: Option<u64>) -> Result<Secrets, Error> {
         let lost = |what| Error::Lost { path: disk.path(NAME), what };

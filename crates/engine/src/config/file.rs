@@ -8,8 +8,8 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::policy_table::PolicyTable;
-use super::recipe::{self, ModelTable};
-use super::{Bucket, Config, MAIN_BUCKET, ModuleConfig, NamedPolicy, Recipe, Retention, find_policy};
+use super::recipe::{self, CheckTraining, ModelTable};
+use super::{Bucket, Config, MAIN_BUCKET, ModuleConfig, NamedPolicy, Recipe, Retention, find_policy, roles};
 use crate::keys::ModelKey;
 use crate::policy::{Exploration, LearnFrom, presets};
 use crate::{Policy, Span, limits};
@@ -88,9 +88,14 @@ struct ModuleTable {
 }
 
 impl Config {
+    /// Takes any `kind` of trained model on trust.
     pub fn from_toml(text: &str) -> Result<Config, ConfigError> {
+        Config::from_toml_with(text, &|_| Ok(()))
+    }
+
+    pub fn from_toml_with(text: &str, check: CheckTraining<'_>) -> Result<Config, ConfigError> {
         let file = toml::from_str(text).map_err(|error| Fault::new(error.span().unwrap_or_default(), error.message()));
-        file.and_then(File::resolve).map_err(|fault| {
+        file.and_then(|file: File| file.resolve(check)).map_err(|fault| {
             let before = text.get(..fault.span.start).unwrap_or(text);
             let column = before.chars().rev().take_while(|&character| character != '\n').count() + 1;
             ConfigError { line: before.matches('\n').count() + 1, column, reason: fault.reason }
@@ -99,21 +104,23 @@ impl Config {
 }
 
 impl File {
-    fn resolve(self) -> Result<Config, Fault> {
+    fn resolve(self, check: CheckTraining<'_>) -> Result<Config, Fault> {
         let mut models = recipe::presets();
         let last_model = self.models.keys().map(Spanned::span).max_by_key(|span| span.start);
         for (name, table) in self.models {
-            if models.insert(name.get_ref().clone(), table.resolve(&name)?).is_some() {
+            if models.insert(name.get_ref().clone(), table.resolve(&name, check)?).is_some() {
                 return Err(Fault::new(name.span(), format!("`{name}` is a preset; give this model another name")));
             }
         }
         let report_by = self.report_by.iter().map(|name| find_model(&models, name)).collect::<Result<_, _>>()?;
         let mut policies: BTreeMap<_, _> = presets().into_iter().map(|(name, policy)| (name.into(), policy)).collect();
+        let own: Vec<_> = self.policies.keys().cloned().collect();
         for (name, table) in self.policies {
             if policies.insert(name.get_ref().clone(), table.resolve(&models)?).is_some() {
                 return Err(Fault::new(name.span(), format!("`{name}` is a preset; give this policy another name")));
             }
         }
+        roles::check(&models, &policies, &own, &self.report_by)?;
         let mut uses = Uses { policies: &policies, used: Vec::new() };
         let main = uses.find(&self.policy.unwrap_or_else(|| Spanned::new(0..0, "auto".into())))?;
         let buckets = resolve_buckets(main, self.buckets, &mut uses)?;
@@ -295,6 +302,29 @@ mod tests {
             ("[models.a]\nfile = \"m\"\nsegments = 3", "line 3, column 12: `segments` needs a `kind`"),
             ("[models.a]\nkind = \"tree\"\nsegments = 0", "line 3, column 12: expected auto, or a number"),
             ("[[models.a.rules]]\nname = \"x\"\nwhen.age = { over = 3 }", "line 3, column 12: a condition is"),
+            ("[models.a]\nkind = 'tree'\nrank = 2", "line 3, column 8: `rank` needs a `kind` of trained model"),
+            (
+                "[policies.a]\ntrained = 'kmeans'",
+                "line 1, column 11: policy `a` has `kmeans` as its trained model, and",
+            ),
+            ("[policies.a]\nsegments = 'linucb'", "line 1, column 11: policy `a` has `linucb` as its segments, and"),
+            (
+                "models.m.file = 'm'\npolicies.a.trained = 'm'\npolicies.b.segments = 'm'",
+                "line 3, column 10: policy `b` has `m` as its segments",
+            ),
+            ("report_by = ['linucb']", "line 1, column 14: `linucb` is a trained model"),
+            (
+                "policies.a = { preset = 'linucb', segments = 'region' }",
+                "line 1, column 10: policy `a` has a trained model, which scores each visitor",
+            ),
+            (
+                "policies.a = { preset = 'linucb', position = 'choice' }",
+                "line 1, column 10: policy `a` has a trained model, which learns click rates",
+            ),
+            (
+                "policies.a = { preset = 'linucb', exploration = 'bayes-plan' }",
+                "line 1, column 10: policy `a` has a trained model, which scores one visitor at a time",
+            ),
             ("[policies.emp]", "line 1, column 11: `emp` is a preset"),
             ("policy = \"emp\"\nbuckets.random.share = 0", "line 1, column 10: policy `emp` learns from the random"),
             (

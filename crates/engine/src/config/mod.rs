@@ -3,16 +3,18 @@
 mod file;
 mod policy_table;
 mod recipe;
+mod roles;
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use crate::keys::{BucketKey, ModelKey};
+use crate::policy::{AUTO, Learning};
 use crate::{Policy, Span};
 pub use file::ConfigError;
-pub use recipe::{Fit, Recipe, Segmenting};
+pub use recipe::{CheckTraining, Fit, Recipe, Segmenting, Training};
 
 /// The bucket that takes the traffic which the others leave.
 pub const MAIN_BUCKET: &str = "main";
@@ -112,11 +114,21 @@ impl Config {
     /// This config with its models' files taken to be in or under `folder`, unless their paths are absolute.
     pub fn with_files_in(mut self, folder: &Path) -> Config {
         for recipe in self.models.values_mut() {
-            if let Recipe::File(path) = recipe {
+            if let Recipe::File(path) | Recipe::Trained(Training { users: Some(path), .. }, _) = recipe {
                 *path = folder.join(&path);
             }
         }
         self
+    }
+
+    /// This config with `auto` and the trained model in `file` serving the main bucket, both under `name`.
+    pub fn with_trained_file(mut self, name: &str, file: PathBuf) -> Result<Config, String> {
+        let policy = Policy::Learning(Learning { trained: Some(ModelKey::of(name)), ..AUTO });
+        let model_before = self.models.insert(name.into(), Recipe::File(file));
+        if self.policies.insert(name.into(), policy).is_some() || model_before.is_some() {
+            return Err(format!("the config has a policy or a model of its own named `{name}`"));
+        }
+        Ok(self.with_main_policy(NamedPolicy { name: name.into(), policy }))
     }
 
     /// This config with `policy` serving every module in the main bucket.

@@ -11,6 +11,10 @@ use crate::Span;
 use crate::segmentation::{Condition, Count, MOST_SEGMENTS, Method, OTHERS, SegmentRule};
 
 const REFIT_EVERY: Span = Span::days(7);
+const RETRAIN_EVERY: Span = Span::days(1);
+
+/// Says why a model cannot be trained as its table asks. The kinds are known where they are trained, and not here.
+pub type CheckTraining<'a> = &'a dyn Fn(&Training) -> Result<(), String>;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Recipe {
@@ -21,6 +25,19 @@ pub enum Recipe {
     LinUcb,
     /// Fitted to the site's own traffic: as that grows, and then once each span.
     Fitted(Fit, Span),
+    /// Trained on the site's own traffic, as often. A new one serves only if it wins on the latest of that.
+    Trained(Training, Span),
+}
+
+/// As `masthead train` takes them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Training {
+    pub kind: String,
+    pub rank: Option<usize>,
+    pub sweeps: Option<usize>,
+    pub prior: Option<String>,
+    /// A table of the site's own ids, and features.
+    pub users: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -45,7 +62,16 @@ pub struct Segmenting {
 
 impl Recipe {
     pub fn is_fitted(&self) -> bool {
-        matches!(self, Recipe::Fitted(..))
+        matches!(self, Recipe::Fitted(..) | Recipe::Trained(..))
+    }
+
+    /// Whether it makes a trained model, and not segments. A file may hold either.
+    pub(super) fn is_trained(&self) -> Option<bool> {
+        match self {
+            Recipe::File(_) => None,
+            Recipe::LinUcb | Recipe::Trained(..) => Some(true),
+            Recipe::Rules(_) | Recipe::Fitted(..) => Some(false),
+        }
     }
 }
 
@@ -80,6 +106,10 @@ pub(super) struct ModelTable {
     segments: Option<Spanned<Value>>,
     min_support: Option<Spanned<f64>>,
     min_clicker_ratio: Option<Spanned<f64>>,
+    rank: Option<Spanned<usize>>,
+    sweeps: Option<Spanned<usize>>,
+    prior: Option<Spanned<String>>,
+    users: Option<Spanned<PathBuf>>,
     refit_every: Option<Spanned<Span>>,
 }
 
@@ -91,38 +121,56 @@ struct RuleTable {
 }
 
 impl ModelTable {
-    pub fn resolve(mut self, name: &Spanned<String>) -> Result<Recipe, Fault> {
+    pub fn resolve(mut self, name: &Spanned<String>, check: CheckTraining<'_>) -> Result<Recipe, Fault> {
         let recipe = match (self.file.take(), self.rules.take(), self.feature.take(), self.kind.take()) {
             (Some(path), None, None, None) => Recipe::File(path),
             (None, Some(rules), None, None) => Recipe::Rules(resolve_rules(rules)?),
             (None, None, Some(feature), None) => {
                 let most = if let Some(Count::UpTo(most)) = self.count()? { most } else { MOST_SEGMENTS };
-                self.fitted(Fit::Values { feature, most })?
+                Recipe::Fitted(Fit::Values { feature, most }, self.every(REFIT_EVERY)?)
             }
-            (None, None, None, Some(kind)) => {
-                let segmenting = Segmenting {
-                    method: kind.get_ref().parse().map_err(|reason| Fault::new(kind.span(), reason))?,
-                    count: self.count()?.unwrap_or(Count::Auto),
-                    min_support: within(self.min_support.take(), "min_support", 0.0..=1.0)?
-                        .unwrap_or(Segmenting::MIN_SUPPORT),
-                    min_clicker_ratio: within(self.min_clicker_ratio.take(), "min_clicker_ratio", 1.0..=1_000.0)?,
-                };
-                self.fitted(Fit::Segments(segmenting))?
-            }
+            (None, None, None, Some(kind)) => match kind.get_ref().parse() {
+                Ok(method) => Recipe::Fitted(Fit::Segments(self.segmenting(method)?), self.every(REFIT_EVERY)?),
+                Err(_) => Recipe::Trained(self.training(&kind, check)?, self.every(RETRAIN_EVERY)?),
+            },
             _ => return Err(Fault::new(name.span(), "a model needs one of `kind`, `feature`, `rules` and `file`")),
         };
         let left = [
-            (self.segments.map(|value| value.span()), "`segments` needs a `kind` or a `feature`"),
+            (self.segments.map(|value| value.span()), "`segments` needs a `kind` of segments, or a `feature`"),
             (self.refit_every.map(|value| value.span()), "`refit_every` needs a `kind` or a `feature`"),
-            (self.min_support.map(|value| value.span()), "`min_support` needs a `kind`"),
-            (self.min_clicker_ratio.map(|value| value.span()), "`min_clicker_ratio` needs a `kind`"),
+            (self.min_support.map(|value| value.span()), "`min_support` needs a `kind` of segments"),
+            (self.min_clicker_ratio.map(|value| value.span()), "`min_clicker_ratio` needs a `kind` of segments"),
+            (self.rank.map(|value| value.span()), "`rank` needs a `kind` of trained model"),
+            (self.sweeps.map(|value| value.span()), "`sweeps` needs a `kind` of trained model"),
+            (self.prior.map(|value| value.span()), "`prior` needs a `kind` of trained model"),
+            (self.users.map(|value| value.span()), "`users` needs a `kind` of trained model"),
         ];
         Fault::first(left).map_or(Ok(recipe), Err)
     }
 
-    fn fitted(&mut self, fit: Fit) -> Result<Recipe, Fault> {
+    fn segmenting(&mut self, method: Method) -> Result<Segmenting, Fault> {
+        Ok(Segmenting {
+            method,
+            count: self.count()?.unwrap_or(Count::Auto),
+            min_support: within(self.min_support.take(), "min_support", 0.0..=1.0)?.unwrap_or(Segmenting::MIN_SUPPORT),
+            min_clicker_ratio: within(self.min_clicker_ratio.take(), "min_clicker_ratio", 1.0..=1_000.0)?,
+        })
+    }
+
+    fn training(&mut self, kind: &Spanned<String>, check: CheckTraining<'_>) -> Result<Training, Fault> {
+        let training = Training {
+            kind: kind.get_ref().to_lowercase(),
+            rank: within(self.rank.take(), "rank", 1..=63)?,
+            sweeps: within(self.sweeps.take(), "sweeps", 1..=100_000)?,
+            prior: self.prior.take().map(Spanned::into_inner),
+            users: self.users.take().map(Spanned::into_inner),
+        };
+        check(&training).map(|()| training).map_err(|reason| Fault::new(kind.span(), reason))
+    }
+
+    fn every(&mut self, usual: Span) -> Result<Span, Fault> {
         let every = within(self.refit_every.take(), "refit_every", Span::minutes(5)..=Span::days(3_650))?;
-        Ok(Recipe::Fitted(fit, every.unwrap_or(REFIT_EVERY)))
+        Ok(every.unwrap_or(usual))
     }
 
     fn count(&mut self) -> Result<Option<Count>, Fault> {

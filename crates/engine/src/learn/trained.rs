@@ -68,6 +68,10 @@ impl TrainedLearner {
         users: &mut Users,
     ) {
         let Service { key, model, module } = service;
+        // A lesson from the time that the model was trained on must not teach it twice.
+        if note.visitor.is_none() && Some(note.visited) <= model.until {
+            return;
+        }
         let user = note.user.map(|user| BeliefKey::of(user, key, self.version, note.module));
         let kept = user.is_some_and(|user| users.belief(user, note.arrived, model).is_some());
         let sketch = match note.features.filter(|_| !kept) {

@@ -8,14 +8,19 @@ use crate::config::Recipe;
 use crate::installed::{Fitted, Installation, Installed, Models};
 use crate::keys::{BucketKey, ModelKey, ModuleKey};
 use crate::users::Users;
-use crate::{Lesson, State, Time};
+use crate::{Lesson, Span, State, Time};
+
+/// Bounds what a swap carries of what the new model learnt about users.
+const MOST_USER_BYTES: usize = 32 << 20;
 
 /// A copy of as much of the state as it takes to fit and warm one model.
 #[derive(Debug)]
 pub struct Warming {
     key: ModelKey,
     version: u32,
+    restores: Option<u32>,
     now: Time,
+    click_wait: Span,
     slates: u64,
     catalog: Catalog,
     reducer: Reducer,
@@ -24,10 +29,13 @@ pub struct Warming {
 impl Warming {
     pub fn new(state: &State, key: ModelKey) -> Warming {
         let modules = state.reducer().modules.iter().map(|(&module, learner)| (module, learner.only(key)));
+        let waits = state.reducer().modules.values().map(|learner| learner.delay.seconds_for(0.9));
         Warming {
             key,
             version: state.models().get(&key).map_or(1, |model| model.version + 1),
+            restores: None,
             now: state.now(),
+            click_wait: Span::seconds(waits.max().unwrap_or(0)),
             slates: state.slates(),
             catalog: state.catalog().clone(),
             reducer: Reducer {
@@ -40,6 +48,21 @@ impl Warming {
 
     pub fn now(&self) -> Time {
         self.now
+    }
+
+    /// For a rollback to `version`.
+    pub fn restoring(self, version: u32) -> Warming {
+        Warming { restores: Some(version), ..self }
+    }
+
+    /// The version that the model will have.
+    pub fn version(&self) -> u32 {
+        self.version
+    }
+
+    /// The visits up to this time have had nine in ten of their clicks.
+    pub fn mature_until(&self) -> Time {
+        self.now - self.click_wait
     }
 
     pub fn catalog(&self) -> &Catalog {
@@ -63,18 +86,19 @@ impl Warming {
 
     /// `lessons` are in order of time.
     pub fn warm(mut self, recipe: Recipe, fitted: Arc<Fitted>, lessons: &[Lesson]) -> Installation {
-        let Warming { key, version, now, slates, .. } = self;
-        let model = Arc::new(Installed { version, since: now, slates, recipe, fitted });
+        let Warming { key, version, restores, now, slates, .. } = self;
+        let model = Arc::new(Installed { version, since: now, slates, restores, recipe, fitted });
         let (installed, since) =
             (&Models::from([(key, model.clone())]), lessons.first().map_or(now, |first| first.time));
         for (key, module) in self.catalog.modules() {
             self.reducer.modules.entry(key).and_modify(|learner| learner.start_over(module, installed, since));
         }
-        let around = &mut Surroundings { catalog: &mut self.catalog, installed, users: &mut Users::default() };
+        let mut users = Users::default();
+        let around = &mut Surroundings { catalog: &mut self.catalog, installed, users: &mut users };
         lessons.iter().for_each(|lesson| self.reducer.take_lesson(lesson, around));
         self.reducer.reach(now, around);
         let modules = self.reducer.modules.into_iter();
         let warmed = modules.flat_map(|(module, learner)| learner.models.into_iter().map(move |model| (module, model)));
-        Installation { key, model, warmed: warmed.collect() }
+        Installation { key, model, warmed: warmed.collect(), users: users.into_beliefs(MOST_USER_BYTES) }
     }
 }

@@ -14,6 +14,7 @@ use rand::{Rng, RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use smallvec::SmallVec;
 
+pub(crate) use self::planner::as_gamma;
 use crate::catalog::Catalog;
 use crate::installed::{Models, Profile};
 use crate::keys::{BucketKey, ItemKey, ModuleKey, UserKey};

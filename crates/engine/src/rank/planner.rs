@@ -202,7 +202,7 @@ impl Planner {
 }
 
 /// Matches a trained model's mean and variance, so that any exploration can use them.
-fn as_gamma(model: &Trained, user: &UserBelief, item: &ItemBelief) -> Gamma {
+pub(crate) fn as_gamma(model: &Trained, user: &UserBelief, item: &ItemBelief) -> Gamma {
     let score @ Score { variance, .. } = model.score(user, item, &[]);
     let (mean, deviation) = match model.link() {
         Link::Clicks => {

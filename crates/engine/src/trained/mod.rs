@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::family::{Family, Fit, ItemBelief, Sketch, Subject, UserBelief};
 pub use self::item_words::ItemWords;
-pub use self::roster::{Roster, user_key};
+pub use self::roster::{Roster, exported_id, exported_key, user_key};
 use crate::keys::{ItemKey, UserKey};
 use crate::segmentation::Encoder;
 use crate::{Features, Item, Span, Time};
@@ -128,7 +128,7 @@ impl Trained {
     pub fn rekey_users(&mut self, key_of: impl Fn(&str) -> UserKey) {
         let ids = std::mem::take(&mut self.user_ids);
         if !ids.is_empty() {
-            self.users = ids.iter().map(|id| roster::exported_key(id).unwrap_or_else(|| key_of(id))).collect();
+            self.users = ids.iter().map(|id| exported_key(id).unwrap_or_else(|| key_of(id))).collect();
         }
     }
 

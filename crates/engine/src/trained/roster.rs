@@ -13,7 +13,12 @@ pub fn user_key(id: &str) -> UserKey {
     exported_key(id).unwrap_or_else(|| UserKey(xxh3_64(id.as_bytes())))
 }
 
-pub(super) fn exported_key(id: &str) -> Option<UserKey> {
+/// How tables spell a key. The letter keeps spreadsheets from taking it for a number.
+pub fn exported_id(key: UserKey) -> String {
+    format!("u{:016x}", key.0)
+}
+
+pub fn exported_key(id: &str) -> Option<UserKey> {
     let is_digit = |byte: u8| matches!(byte, b'0'..=b'9' | b'a'..=b'f');
     let digits = id.strip_prefix('u').filter(|digits| digits.len() == 16 && digits.bytes().all(is_digit))?;
     u64::from_str_radix(digits, 16).ok().map(UserKey)

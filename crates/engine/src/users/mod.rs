@@ -63,6 +63,10 @@ struct Belief {
     belief: Box<UserBelief>,
 }
 
+/// What a model learnt of users before it came into service.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct UserBeliefs(Vec<(BeliefKey, Belief)>);
+
 impl Users {
     pub fn shared(&self) -> Remembered {
         self.shared.clone()
@@ -96,6 +100,21 @@ impl Users {
 
     pub fn keep(&mut self, key: BeliefKey, as_of: Time, belief: UserBelief) {
         self.pending_beliefs.insert(key, Belief { as_of, belief: belief.into() });
+    }
+
+    /// The unpublished beliefs about as many of the latest users as fit in `bytes`.
+    pub fn into_beliefs(self, bytes: usize) -> UserBeliefs {
+        let (mut beliefs, mut taken) = (Vec::from_iter(self.pending_beliefs), 0);
+        beliefs.sort_by_key(|(_, belief)| std::cmp::Reverse(belief.as_of));
+        beliefs.retain(|(_, belief)| {
+            taken += belief.heap();
+            taken <= bytes
+        });
+        UserBeliefs(beliefs)
+    }
+
+    pub fn adopt(&mut self, UserBeliefs(beliefs): &UserBeliefs) {
+        self.pending_beliefs.extend(beliefs.iter().cloned());
     }
 
     pub fn publish(&mut self, now: Time, catalog: &Catalog) {

@@ -34,6 +34,9 @@ pub fn doubts(
         doubts.push(format!("has only {effective_rows:.0} effective rows under {estimator}, too few to judge it by"));
     }
     doubts.extend(of_parts(policy, run, log).map(String::from));
+    if policy.learning().is_some_and(|learning| learning.trained.is_some()) && !run.has_trained {
+        doubts.push("served without its trained model, which had too few clicks or never won on held-out rows".into());
+    }
     let (learnt, rows) = (run.learnt_rows, log.rows.len());
     match policy {
         Policy::Editorial if !pools.know_editors_order => doubts.push(

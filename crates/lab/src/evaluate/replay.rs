@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use masthead_engine::config::{Bucket, NamedPolicy};
+use masthead_engine::config::{Bucket, NamedPolicy, Recipe};
 use masthead_engine::installed::Installed;
 use masthead_engine::policy::{LearnFrom, Learning};
 use masthead_engine::rank::seeded;
@@ -35,6 +35,8 @@ pub struct Run {
     pub learnt_rows: usize,
     /// The model that gave the policy its segments at the end.
     pub model: Option<Arc<Installed>>,
+    /// Whether its trained model was in service by then.
+    pub has_trained: bool,
 }
 
 impl Replay<'_> {
@@ -43,6 +45,9 @@ impl Replay<'_> {
         let Replay { log, pools, .. } = *self;
         let segments = policy.learning().and_then(|learning| learning.segments);
         let mut deployment = Deployment::new(site_config(self.config, policy), log.rows[0].time, self.seed)?;
+        let trained = policy.learning().and_then(|learning| learning.trained);
+        let given = trained.and_then(|key| deployment.site.state(log.rows[0].time).models().get(&key));
+        given.map_or(Ok(()), |model| check_unseen(model, log))?;
         let mut teacher = Teacher::new(log, self.random_buckets, policy);
         let mut calendar = pools.calendar(log);
         let modules = log.module_keys();
@@ -55,7 +60,7 @@ impl Replay<'_> {
         for instant in log.rows.chunk_by(|a, b| a.time == b.time) {
             let now = instant[0].time;
             pools.upload(log, calendar.advance(now), &mut deployment.site, now);
-            deployment.keep_up(now);
+            deployment.keep_up(now)?;
             let module_of = |row: &Row| log.listing(row).module;
             for slate in instant.chunk_by(|a, b| (a.visit, a.pool) == (b.visit, b.pool) && module_of(a) == module_of(b))
             {
@@ -96,8 +101,26 @@ impl Replay<'_> {
         progress(unreported);
         let models = deployment.site.state(log.rows[log.rows.len() - 1].time).models();
         let model = segments.and_then(|key| models.get(&key).cloned());
-        Ok(Run { scores, learnt_rows: teacher.learnt_rows, model })
+        let has_trained = trained.is_some_and(|key| models.contains_key(&key));
+        Ok(Run { scores, learnt_rows: teacher.learnt_rows, model, has_trained })
     }
+}
+
+/// A model that was trained on the rows that judge it, or on their future, would look better than it is.
+fn check_unseen(installed: &Installed, log: &Log) -> Result<(), masthead_tables::Error> {
+    let (Recipe::File(path), Some(model)) = (&installed.recipe, installed.trained()) else { return Ok(()) };
+    let Some(until) = model.until else { return Ok(()) };
+    let early = log.scored().iter().take_while(|row| row.time <= until);
+    if !early.clone().any(|row| model.items.index(log.listing(row).key).is_some()) {
+        return Ok(());
+    }
+    let advice = match log.scored().get(early.count()) {
+        Some(later) => format!("score only the later ones, with --from {}", later.time),
+        None => "the log has no later ones, so train it on an earlier part, or evaluate it on a later log".into(),
+    };
+    let cause =
+        format!("this model was trained on the log's items up to {until}, and rows up to then would flatter it");
+    Err(masthead_tables::Error::new(path, format_args!("{cause}; {advice}")))
 }
 
 /// A site whose main bucket has the policy and all the traffic, beside a random bucket that only teaches.

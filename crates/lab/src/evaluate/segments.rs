@@ -38,7 +38,7 @@ impl Source {
             Some(Recipe::Rules(rules)) => Segmentation::by_rules(rules.clone()),
             Some(Recipe::File(path)) => segment::load(path)?,
             None if file.exists() => segment::load(file)?,
-            Some(Recipe::LinUcb) => {
+            Some(Recipe::LinUcb | Recipe::Trained(..)) => {
                 return Err(Error::Settings(format!("--segments {name} is a model with no segments")));
             }
             None => {

@@ -43,24 +43,39 @@ pub fn export(data: &Path, out: &Path, progress: Progress<'_>) -> Result<Exporte
     // A bad name or place for the output should not wait for a long survey to be found out.
     drop(ImpressionWriter::create(out, &ImpressionColumns::default())?);
 
-    let mut survey = Survey::default();
-    let segments = archive.segments();
-    for (done, segment) in (1..).zip(segments.clone()) {
-        survey.add_segment(&archive, segment)?;
-        progress(SURVEY_SHARE * done / segments.len() as u64, 1_000);
-    }
-    archive
-        .state()
-        .catalog()
-        .modules()
-        .flat_map(|(_, module)| module.items())
-        .for_each(|item| survey.add_item(&item.id));
-
+    let mut survey = survey(&archive, progress)?;
     let columns = columns(&mut survey);
-    let mut table = ImpressionWriter::create(out, &columns)?;
-    let mut rows = Rows::new(archive.state(), &survey, &columns.outcomes);
-    let (mut unread, mut visits) = (segments.start, 0);
-    for segment in segments {
+    let (mut table, mut clicks) = (ImpressionWriter::create(out, &columns)?, 0);
+    join(&archive, &survey, &columns.outcomes, progress, |record, rows| {
+        let Record::Visit(visit) = record else { return Ok(()) };
+        let features = table.lay_out(Some(&visit.features))?;
+        rows.of_visit(visit, |row| {
+            clicks += u64::from(row.click);
+            table.write_with(row, &features)
+        })
+    })?;
+    let crowded = "there are too many names of features or outcomes for a table; the rarest have no column";
+    let warnings =
+        (survey.features.some_left_out || survey.outcomes.some_left_out).then(|| crowded.into()).into_iter().collect();
+    Ok(Exported { visits: survey.visits, rows: table.finish()?, clicks, warnings })
+}
+
+/// The first of the two passes, which share `progress`.
+pub(crate) fn survey(archive: &Archive<'_>, progress: Progress<'_>) -> Result<Survey, masthead_store::Error> {
+    Survey::of(archive, |done, total| progress(SURVEY_SHARE * done / total, 1_000))
+}
+
+/// Hands over each record in order, beside what turns a visit into rows that have its events.
+pub(crate) fn join(
+    archive: &Archive<'_>,
+    survey: &Survey,
+    outcomes: &[String],
+    progress: Progress<'_>,
+    mut take: impl FnMut(&Record, &mut Rows<'_>) -> masthead_tables::Result<()>,
+) -> Result<(), Error> {
+    let mut rows = Rows::new(archive.state(), survey, outcomes);
+    let (mut unread, mut visits) = (archive.segments().start, 0);
+    for segment in archive.segments() {
         while unread <= survey.reach(segment) {
             archive.read(unread, |records| {
                 records.iter().for_each(|record| {
@@ -74,15 +89,19 @@ pub fn export(data: &Path, out: &Path, progress: Progress<'_>) -> Result<Exporte
         }
         rows.begin_segment();
         archive.read(segment, |records| {
-            visits += records.iter().filter(|record| matches!(record, Record::Visit(_))).count() as u64;
+            for record in &records {
+                match record {
+                    Record::Visit(_) => visits += 1,
+                    Record::Pool(pool) => rows.add_pool(pool),
+                    Record::Event(_) | Record::Control(..) => {}
+                }
+                take(record, &mut rows)?;
+            }
             progress(SURVEY_SHARE + (1_000 - SURVEY_SHARE) * visits / survey.visits.max(1), 1_000);
-            records.into_iter().try_for_each(|record| Ok::<_, Error>(rows.write(record, &mut table)?))
+            Ok::<_, Error>(())
         })?;
     }
-    let crowded = "there are too many names of features or outcomes for a table; the rarest have no column";
-    let warnings =
-        (survey.features.some_left_out || survey.outcomes.some_left_out).then(|| crowded.into()).into_iter().collect();
-    Ok(Exported { visits, rows: table.finish()?, clicks: rows.clicks, warnings })
+    Ok(())
 }
 
 fn columns(survey: &mut Survey) -> ImpressionColumns {

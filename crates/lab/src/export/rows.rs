@@ -1,4 +1,4 @@
-//! Joins visits to their events, and writes a row for each item shown.
+//! Joins visits to their events, and gives a row for each item shown.
 
 use std::borrow::Cow;
 
@@ -7,12 +7,13 @@ use masthead_engine::join::{Mark, Marks};
 use masthead_engine::keys::{ModuleKey, PoolKey};
 use masthead_engine::record::{Action, Event, Slate, Visit, VisitId};
 use masthead_engine::report::Gap;
-use masthead_engine::{Record, State};
-use masthead_tables::{Impression, ImpressionWriter, Pool};
+use masthead_engine::trained::exported_id;
+use masthead_engine::{State, record};
+use masthead_tables::{Impression, Pool};
 
 use super::survey::Survey;
 
-pub(super) struct Rows<'a> {
+pub(crate) struct Rows<'a> {
     state: &'a State,
     survey: &'a Survey,
     gaps: HashMap<ModuleKey, Vec<Gap>>,
@@ -21,7 +22,6 @@ pub(super) struct Rows<'a> {
     marks: HashMap<VisitId, Marks>,
     outcomes: HashMap<VisitId, Vec<Outcome>>,
     pools: HashMap<PoolKey, Pool>,
-    pub clicks: u64,
 }
 
 struct Outcome {
@@ -32,7 +32,7 @@ struct Outcome {
 }
 
 impl<'a> Rows<'a> {
-    pub fn new(state: &'a State, survey: &'a Survey, outcomes: &'a [String]) -> Rows<'a> {
+    pub(super) fn new(state: &'a State, survey: &'a Survey, outcomes: &'a [String]) -> Rows<'a> {
         Rows {
             state,
             survey,
@@ -41,11 +41,10 @@ impl<'a> Rows<'a> {
             marks: HashMap::default(),
             outcomes: HashMap::default(),
             pools: HashMap::default(),
-            clicks: 0,
         }
     }
 
-    /// Every event of a visit must come here before the visit comes to [`Rows::write`].
+    /// Every event of a visit must come here before the visit comes to [`Rows::of_visit`].
     pub fn add_event(&mut self, event: &Event) {
         self.marks.entry(event.visit).or_default().recall(event);
         if let Action::Outcome { module, spot, name, value } = &event.action
@@ -64,22 +63,21 @@ impl<'a> Rows<'a> {
         self.pools.clear();
     }
 
-    pub fn write(&mut self, record: Record, table: &mut ImpressionWriter) -> masthead_tables::Result<()> {
-        match record {
-            Record::Visit(visit) => return self.write_visit(&visit, table),
-            Record::Pool(pool) => drop(self.pools.insert(pool.key, Pool::new(&pool.items))),
-            Record::Event(_) | Record::Control(..) => {}
-        }
-        Ok(())
+    pub fn add_pool(&mut self, pool: &record::Pool) {
+        self.pools.insert(pool.key, Pool::new(&pool.items));
     }
 
-    fn write_visit(&mut self, visit: &Visit, table: &mut ImpressionWriter) -> masthead_tables::Result<()> {
+    /// Call it once for each visit. The rows have no features, which are the visit's.
+    pub fn of_visit(
+        &mut self,
+        visit: &Visit,
+        mut take: impl FnMut(&Impression<'_>) -> masthead_tables::Result<()>,
+    ) -> masthead_tables::Result<()> {
         let marks = self.marks.remove(&visit.id).unwrap_or_default();
         let outcomes = self.outcomes.remove(&visit.id).unwrap_or_default();
-        // The letters keep spreadsheets from taking a hash for a number.
+        // The letter keeps spreadsheets from taking a hash for a number.
         let id = format!("v{:08x}-{}", visit.id.run, visit.id.number);
-        let user = visit.user.map(|user| format!("u{:016x}", user.0));
-        let features = table.lay_out(Some(&visit.features))?;
+        let user = visit.user.map(exported_id);
         for (index, slate) in (0..).zip(&visit.slates) {
             let pool = self.pool_of(slate);
             let shared = Impression {
@@ -108,7 +106,6 @@ impl<'a> Rows<'a> {
                 let unknown = || format!("unknown-{:016x}", placement.item.0).into();
                 let item = self.survey.item_ids.get(&placement.item).map_or_else(unknown, Cow::from);
                 let click = marks.has(Mark::Click { slate: index, slot });
-                self.clicks += u64::from(click);
                 let row = Impression {
                     slot: slot.into(),
                     item: &item,
@@ -119,7 +116,7 @@ impl<'a> Rows<'a> {
                     outcomes: &values,
                     ..shared
                 };
-                table.write_with(&row, &features)?;
+                take(&row)?;
             }
         }
         Ok(())

@@ -13,10 +13,10 @@ use masthead_tables::FeatureKind;
 use super::columns::Names;
 
 #[derive(Default)]
-pub(super) struct Survey {
+pub(crate) struct Survey {
     pub visits: u64,
-    pub features: Names<FeatureKind>,
-    pub outcomes: Names<()>,
+    pub(super) features: Names<FeatureKind>,
+    pub(super) outcomes: Names<()>,
     /// A visit that was restored from its token names items without any pool.
     pub item_ids: HashMap<ItemKey, String>,
     spans: BTreeMap<usize, Spans>,
@@ -29,7 +29,19 @@ struct Spans {
 }
 
 impl Survey {
-    pub fn add_segment(&mut self, archive: &Archive<'_>, segment: usize) -> Result<(), masthead_store::Error> {
+    /// `progress` is told of segments.
+    pub fn of(archive: &Archive<'_>, progress: impl Fn(u64, u64)) -> Result<Survey, masthead_store::Error> {
+        let mut survey = Survey::default();
+        for (done, segment) in (1..).zip(archive.segments()) {
+            survey.add_segment(archive, segment)?;
+            progress(done, archive.segments().len() as u64);
+        }
+        let modules = archive.state().catalog().modules();
+        modules.flat_map(|(_, module)| module.items()).for_each(|item| survey.add_item(&item.id));
+        Ok(survey)
+    }
+
+    fn add_segment(&mut self, archive: &Archive<'_>, segment: usize) -> Result<(), masthead_store::Error> {
         let mut spans = Spans { latest_visit: Time(i64::MIN), earliest_visit_with_an_event: Time::MAX };
         archive.read(segment, |records| {
             records.into_iter().for_each(|record| self.add(record, &mut spans));
@@ -68,7 +80,7 @@ impl Survey {
         }
     }
 
-    pub fn add_item(&mut self, id: &str) {
+    fn add_item(&mut self, id: &str) {
         self.item_ids.entry(ItemKey::of(id)).or_insert_with(|| id.into());
     }
 }

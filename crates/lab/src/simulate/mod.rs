@@ -141,7 +141,7 @@ impl Simulation {
             if totals.visits.is_multiple_of(VISITS_A_PROGRESS_REPORT) {
                 progress(VISITS_A_PROGRESS_REPORT);
             }
-            log.as_mut().map_or(Ok(()), |log| log.write(&played))
+            log.as_mut().map_or(Ok(()), |log| log.write(&played).map_err(Error::from))
         })?;
         progress(totals.visits % VISITS_A_PROGRESS_REPORT);
         log.map(Log::finish).transpose()?;

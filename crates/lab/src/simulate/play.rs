@@ -10,7 +10,7 @@ use masthead_engine::record::Visit;
 use masthead_engine::{Lesson, OpenVisit, Site, Time};
 
 use super::{Arrival, Delayed, Response, World};
-use crate::workshop::Deployment;
+use crate::workshop::{Deployment, Error};
 
 /// A visit, once it has been decided and the reader has made up their mind.
 pub struct Played<'a> {
@@ -31,7 +31,7 @@ enum Sent {
 }
 
 /// Serves the first `visits` of the world from a deployment that began at its start, and hands each to `watch`.
-pub fn play<E>(
+pub fn play<E: From<Error>>(
     mut world: World,
     mut deployment: Deployment,
     visits: u64,
@@ -55,7 +55,7 @@ pub fn play<E>(
             deployment.site.event(&mut visit.borrow_mut(), &claim, due);
         }
         upload(&mut world, &mut deployment.site, arrival.time);
-        deployment.keep_up(arrival.time);
+        deployment.keep_up(arrival.time)?;
 
         let (has_history, site) = (deployment.has_history(), &mut deployment.site);
         let (ranked, open) =

@@ -1,8 +1,11 @@
 //! What every kind of model is trained on.
 
+use std::borrow::Cow;
+
 use masthead_engine::keys::ItemKey;
 use masthead_engine::segmentation::Encoder;
 use masthead_engine::trained::{Encoders, Evidence, Fit, Link, Module, Trained, user_key};
+use masthead_engine::users::INTERESTS;
 use masthead_engine::{Features, Item, Time};
 use masthead_models::Tally;
 use masthead_models::segments::Sparse;
@@ -28,7 +31,7 @@ pub struct Dataset {
     pub user_ids: Vec<String>,
     pub items: Vec<Item>,
     pub modules: Vec<Module>,
-    /// From a log, those of the user's latest row that has any.
+    /// From a log, those of the user's latest row that has any, but the interests of their first.
     pub user_features: Sparse,
     pub item_features: Sparse,
     /// A row for each observation, or no rows at all if its width is 0.
@@ -107,7 +110,11 @@ impl Dataset {
         }
         let users = || users.entries.iter().map(|(_, (_, visitor))| *visitor);
 
-        let (user, user_features) = encode(users().map(|user| &user.features));
+        let mut first = vec![0; users().count()];
+        rows.iter().rev().for_each(|row| first[user_of[row.visitor as usize] as usize] = row.visitor as usize);
+        let first = first.into_iter().map(|at| &visitors.entries[at].1.features);
+        let known: Vec<_> = users().zip(first).map(|(user, first)| with_interests_of(first, &user.features)).collect();
+        let (user, user_features) = encode(known.iter().map(|features| &**features));
         let (item, item_features) = encode(items.iter().map(|item| &item.features));
         let (observation, observation_features) =
             encode(order.iter().filter_map(|&index| features.get(index as usize)));
@@ -162,6 +169,18 @@ impl Row {
     pub(super) fn is_evidence(&self) -> bool {
         !self.gap && self.weight > 0.0 && !self.response.is_nan()
     }
+}
+
+/// A server works out interests from clicks, so a user's latest would seem to foretell the very clicks that gave them.
+fn with_interests_of<'f>(first: &Features, latest: &'f Features) -> Cow<'f, Features> {
+    if std::ptr::eq(first, latest) || !latest.has(INTERESTS) {
+        return Cow::Borrowed(latest);
+    }
+    let mut features = Features::default();
+    let interests = first.iter().filter(|(name, _)| *name == INTERESTS);
+    let all = latest.iter().filter(|(name, _)| *name != INTERESTS).chain(interests);
+    all.for_each(|(name, value)| features.push(name, &value));
+    Cow::Owned(features)
 }
 
 fn link_of(rows: &[Row]) -> Result<Link, Error> {

@@ -137,7 +137,7 @@ impl Settings {
     }
 
     /// Refuses a setting that the kind would pass over.
-    pub(super) fn check(&self) -> Result<(), String> {
+    pub(crate) fn check(&self) -> Result<(), String> {
         use Kind::{FactorOnly, FeatureOnly, Flda, Lda, Rlfm};
         let (regressed, personal) = ([Rlfm, Flda, Lda, FeatureOnly], [Rlfm, Flda, Lda, FactorOnly]);
         let options = [

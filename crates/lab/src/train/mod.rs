@@ -6,6 +6,7 @@
 mod dataset;
 mod factors;
 mod graph;
+mod journal;
 mod kind;
 pub mod metrics;
 mod neighbourhood;
@@ -21,10 +22,11 @@ use std::path::{Path, PathBuf};
 use masthead_engine::trained::{Fit, Link, Trained};
 pub use masthead_models::factors::Prior;
 use masthead_store::envelope::Format;
-use masthead_tables::{Error as TableError, ObservationReader, Progress, Purpose};
+use masthead_tables::{Error as TableError, Progress};
 use serde::Serialize;
 
 pub use self::dataset::{Dataset, Observation};
+pub use self::journal::KnownItems;
 pub use self::kind::{Kind, Settings};
 pub use self::predict::{Predicted, Predictions, predict, predict_files};
 pub use self::rows::Rows;
@@ -38,6 +40,8 @@ pub const FORMAT: Format = Format { magic: *b"MASTMODL", version: 1 };
 pub enum Error {
     #[error(transparent)]
     Table(#[from] TableError),
+    #[error(transparent)]
+    Journal(#[from] crate::export::Error),
     #[error("{0}")]
     Settings(String),
     /// The observations do not suit.
@@ -49,6 +53,8 @@ pub enum Error {
 pub enum Stage {
     /// Counted in bytes.
     Observations,
+    /// Counted in thousandths.
+    Journal,
     /// Counted in bytes.
     Users,
     /// Counted in steps of the kind's own.
@@ -110,9 +116,7 @@ pub fn train_files(
 ) -> Result<Summary, Error> {
     check_outputs(tables.paths(), [out]).and_then(|()| settings.check()).map_err(Error::Settings)?;
     let (writer, mut warnings) = (ModelWriter::create(out)?, Vec::new());
-    let reader = ObservationReader::open(&tables.observations, &tables.observation_options(), Purpose::Train)?;
-    let mut rows = Rows::read(&reader, &|done, total| progress(Stage::Observations, done, total))?;
-    let items = tables.join(&mut rows, &mut warnings, &|done, total| progress(Stage::Users, done, total))?;
+    let (rows, items) = tables.read(&mut warnings, progress)?;
     let gaps = rows.rows.iter().filter(|row| row.gap).count();
     warnings.extend((gaps > 0).then(|| format!("{gaps} observations from when tracking was broken were left out")));
 

@@ -75,6 +75,10 @@ pub fn predict_files(
     progress: &(dyn Fn(Stage, u64, u64) + Sync),
 ) -> Result<Predictions, Error> {
     check_outputs(tables.paths().chain([model]), [out]).map_err(Error::Settings)?;
+    if super::journal::is_data_folder(&tables.observations) {
+        let cause = "this is a server's data folder; `masthead export` writes its rows as a table to predict";
+        return Err(Error::Data(cause.into()).in_file(&tables.observations));
+    }
     let (model, mut warnings) = (load(model)?, Vec::new());
     let reader = ObservationReader::open(&tables.observations, &tables.observation_options(), Purpose::Predict)?;
     let writer = reader.predictions_to(out)?;

@@ -4,15 +4,19 @@ use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
 use masthead_engine::Item;
-use masthead_engine::keys::ItemKey;
-use masthead_engine::trained::user_key;
-use masthead_tables::{Error, Progress, ReadOptions, Result, Users, read_items, read_users};
+use masthead_engine::keys::{ItemKey, UserKey};
+use masthead_engine::trained::{exported_key, user_key};
+use masthead_tables::{
+    Error, ObservationReader, Progress, Purpose, ReadOptions, Result, Users, read_items, read_users,
+};
 
 use super::rows::Rows;
+use super::{Stage, journal};
 
 /// The tables that `train` and `predict` read.
 #[derive(Clone, Debug)]
 pub struct Tables {
+    /// For `train`, this may be a server's data folder.
     pub observations: PathBuf,
     pub users: Option<PathBuf>,
     pub items: Option<PathBuf>,
@@ -29,8 +33,45 @@ impl Tables {
         self.options.split_for_items().0
     }
 
+    /// The rows to train on, with their users' features, and the items.
+    pub(super) fn read(
+        &self,
+        warnings: &mut Vec<String>,
+        progress: &(dyn Fn(Stage, u64, u64) + Sync),
+    ) -> std::result::Result<(Rows, Vec<Item>), super::Error> {
+        let of_users = &|done, total| progress(Stage::Users, done, total);
+        if !journal::is_data_folder(&self.observations) {
+            let reader = ObservationReader::open(&self.observations, &self.observation_options(), Purpose::Train)?;
+            let mut rows = Rows::read(&reader, &|done, total| progress(Stage::Observations, done, total))?;
+            let items = self.join(&mut rows, warnings, of_users)?;
+            return Ok((rows, items));
+        }
+        if self.options.features.is_some() {
+            let cause =
+                "--features picks among the columns of a table; `masthead export` writes one from a data folder";
+            return Err(super::Error::Settings(cause.into()));
+        }
+        let journal::Journaled { mut rows, items, users } =
+            journal::read(&self.observations, &|done, total| progress(Stage::Journal, done, total))?;
+        let mut items = items.into_vec();
+        // Of an item that is in both, the table's comes later and so is used.
+        items.extend(self.join_by(&mut rows, &|id| users.key(id), warnings, of_users)?);
+        Ok((rows, items))
+    }
+
     /// Gives the rows' users their features, and returns the items. A table that matches no row is refused.
     pub fn join(&self, rows: &mut Rows, warnings: &mut Vec<String>, progress: Progress<'_>) -> Result<Vec<Item>> {
+        self.join_by(rows, &user_key, warnings, progress)
+    }
+
+    /// `key_of` gives the key that the rows have for a raw id.
+    pub(crate) fn join_by(
+        &self,
+        rows: &mut Rows,
+        key_of: &dyn Fn(&str) -> UserKey,
+        warnings: &mut Vec<String>,
+        progress: Progress<'_>,
+    ) -> Result<Vec<Item>> {
         let mut check = |path: &Path, what: &str, (found, all): (usize, usize)| {
             if found == 0 && all > 0 {
                 let cause = format!("none of these {what} is in the observations; check that the ids agree");
@@ -44,7 +85,9 @@ impl Tables {
             // `--features` picks among the columns of the observations.
             let mut options = ReadOptions { features: None, ..self.options.clone() };
             options.columns.retain(|(name, _)| name.trim().eq_ignore_ascii_case("id"));
-            check(path, "users", rows.add_user_features(&read_users(path, &options, progress)?))?;
+            let (found, all) = rows.add_user_features(&read_users(path, &options, progress)?, key_of);
+            // Rows that are all anonymous match nothing either.
+            check(path, "users", (found, all.max(usize::from(!rows.is_empty()))))?;
         }
         let Some(path) = &self.items else { return Ok(Vec::new()) };
         let options =
@@ -59,8 +102,9 @@ impl Tables {
 
 impl Rows {
     /// Adds the table's features to those that the rows give. Returns how many of how many users it has.
-    pub fn add_user_features(&mut self, users: &Users) -> (usize, usize) {
-        let indexes: HashMap<_, _> = users.ids.iter().map(|id| user_key(id)).zip(0..).collect();
+    pub fn add_user_features(&mut self, users: &Users, key_of: &dyn Fn(&str) -> UserKey) -> (usize, usize) {
+        let indexes: HashMap<_, _> =
+            users.ids.iter().map(|id| exported_key(id).unwrap_or_else(|| key_of(id))).zip(0..).collect();
         let mut found = HashMap::default();
         for ((key, _), visitor) in &mut self.visitors.entries {
             let Some(key) = key else { continue };

@@ -1,9 +1,10 @@
 //! A site and its workshop on one thread, for offline work.
 
-use std::collections::VecDeque;
-
+use foldhash::HashSet;
+use masthead_engine::config::Recipe;
 use masthead_engine::{Config, Lesson, Site, Span, Time};
 
+use super::history::Memory;
 use super::{Error, Job, MOST_LESSONS, Workshop};
 
 /// How often it looks for models that are due.
@@ -13,8 +14,10 @@ const ROUND: Span = Span::minutes(5);
 pub struct Deployment {
     pub site: Site,
     workshop: Workshop,
-    /// Stands in for the journal. None if no model is fitted to the traffic.
-    history: Option<VecDeque<Lesson>>,
+    history: Memory,
+    /// Whether any model is fitted to the traffic, and whether any is trained on it and so needs its items too.
+    fits: bool,
+    trains: bool,
     next_round: Time,
 }
 
@@ -22,8 +25,10 @@ impl Deployment {
     /// The error is for a model's file.
     pub fn new(config: Config, now: Time, seed: u64) -> Result<Deployment, Error> {
         let fits = config.models_in_use().any(|(_, recipe)| recipe.is_fitted());
-        let (site, workshop) = (Site::new(config, now, seed), Workshop::new(seed));
-        let mut deployment = Deployment { site, workshop, history: fits.then(VecDeque::new), next_round: now + ROUND };
+        let trains = config.models_in_use().any(|(_, recipe)| matches!(recipe, Recipe::Trained(..)));
+        let (workshop, history) = (Workshop::new(&config, seed)?, Memory::default());
+        let site = Site::new(config, now, seed);
+        let mut deployment = Deployment { site, workshop, history, fits, trains, next_round: now + ROUND };
         let jobs = deployment.workshop.given(deployment.site.state(now));
         deployment.run(jobs, now)?;
         Ok(deployment)
@@ -31,31 +36,42 @@ impl Deployment {
 
     /// Whether it has any use for [`Deployment::remember`].
     pub fn has_history(&self) -> bool {
-        self.history.is_some()
+        self.fits
     }
 
     /// Keeps a slate to fit and warm models on. Its events must all have happened.
     pub fn remember(&mut self, lesson: Lesson) {
-        if let Some(history) = &mut self.history {
-            history.drain(..(history.len() + 1).saturating_sub(MOST_LESSONS));
-            history.push_back(lesson);
+        if self.fits {
+            let lessons = &mut self.history.lessons;
+            lessons.drain(..(lessons.len() + 1).saturating_sub(MOST_LESSONS));
+            lessons.push_back(lesson);
         }
     }
 
     /// Call before each decision. It refits the models that are due, and costs nothing otherwise.
     #[inline]
-    pub fn keep_up(&mut self, now: Time) {
-        if self.history.is_some() && now >= self.next_round {
-            self.next_round = now + ROUND;
-            let jobs = self.workshop.jobs(self.site.state(now), |recipe| recipe.is_fitted());
-            self.run(jobs, now).expect("a fit reads no file");
+    pub fn keep_up(&mut self, now: Time) -> Result<(), Error> {
+        if self.fits && now >= self.next_round { self.round(now) } else { Ok(()) }
+    }
+
+    fn round(&mut self, now: Time) -> Result<(), Error> {
+        self.next_round = now + ROUND;
+        let (state, Memory { lessons, items }) = (self.site.state(now), &mut self.history);
+        let jobs = self.workshop.jobs(state, &[], Recipe::is_fitted);
+        if self.trains {
+            if !jobs.is_empty() {
+                let shown = lessons.iter().flat_map(|lesson| &lesson.showings).map(|(spot, _)| spot.item);
+                let shown: HashSet<_> = shown.collect();
+                items.0.retain(|key, _| shown.contains(key));
+            }
+            items.add_catalog(state.catalog());
         }
+        self.run(jobs, now)
     }
 
     fn run(&mut self, jobs: Vec<Job>, now: Time) -> Result<(), Error> {
         for job in jobs {
-            let installation = job.run(self.history.as_ref().unwrap_or(&VecDeque::new()))?;
-            installation.into_iter().for_each(|installation| self.site.install(installation, now));
+            job.run(&self.history)?.into_iter().for_each(|installation| self.site.install(installation, now));
         }
         Ok(())
     }

@@ -1,32 +1,29 @@
-//! Keeps a site's fitted models up to date: reads or fits each when it is due, and warms it on earlier traffic.
+//! Keeps a site's fitted models up to date: reads, fits or trains each when it is due, and warms it on earlier traffic.
 //!
 //! A server runs this against its journal, and `simulate` and `evaluate` against a [`Deployment`]'s memory.
 
 mod deployment;
 mod history;
+mod job;
+mod retraining;
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::Arc;
 use std::time::SystemTime;
 
-use masthead_engine::config::{Fit, Recipe};
-use masthead_engine::installed::{Fitted, Installation, Installed};
+use masthead_engine::config::{Recipe, Training};
+use masthead_engine::installed::Installed;
 use masthead_engine::keys::ModelKey;
-use masthead_engine::learn::Warming;
-use masthead_engine::segmentation::Segmentation;
-use masthead_engine::trained::Trained;
-use masthead_engine::{Lesson, Span, State, Time};
+use masthead_engine::{Config, State, Time};
 
 pub use self::deployment::Deployment;
-pub use self::history::{History, Journal, MOST_LESSONS, Wanted};
-use crate::{segment, train};
+pub use self::history::{History, Journal, MOST_LESSONS, Traffic, Wanted};
+pub use self::job::{Job, Made, Rollback, warm};
+pub use self::retraining::{Contest, Rival, check_training};
 
 /// The first fit waits for this many slates, and each later one comes early if they have grown this many times over.
 const FIRST_FIT: u64 = 2_000;
 const GROWTH: u64 = 4;
-const FITTED_ON: Span = Span::days(14);
-const WARMED_ON: Span = Span::days(1);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -34,6 +31,8 @@ pub enum Error {
     File(#[from] masthead_tables::Error),
     #[error(transparent)]
     Journal(#[from] masthead_store::Error),
+    #[error("{0}")]
+    Training(String),
 }
 
 #[derive(Debug)]
@@ -53,104 +52,64 @@ enum Occasion {
     File(Option<(SystemTime, u64)>),
 }
 
-/// The making of one model. It holds a copy of what it needs, so the site goes on meanwhile.
-#[derive(Debug)]
-pub struct Job {
-    pub name: String,
-    recipe: Recipe,
-    is_trained: bool,
-    installed: Option<Arc<Installed>>,
-    warming: Warming,
-    seed: u64,
-}
-
 impl Workshop {
-    pub fn new(seed: u64) -> Workshop {
-        Workshop { seed, tried: HashMap::new() }
+    /// Refuses now what would otherwise fail only when a model first falls due.
+    pub fn new(config: &Config, seed: u64) -> Result<Workshop, Error> {
+        for (_, recipe) in config.models_in_use() {
+            let Recipe::Trained(training @ Training { users, .. }, _) = recipe else { continue };
+            check_training(training).map_err(Error::Training)?;
+            if let Some(path) = users {
+                path.metadata().map_err(|cause| masthead_tables::Error::new(path, cause))?;
+            }
+        }
+        Ok(Workshop { seed, tried: HashMap::new() })
     }
 
-    /// Each comes up once, whatever comes of it.
-    pub fn due(&mut self, state: &State) -> Vec<Job> {
-        self.jobs(state, |_| true)
+    /// Those that are due, and those that someone has `asked` for. Each comes up once, whatever comes of it.
+    pub fn due(&mut self, state: &State, asked: &[ModelKey]) -> Vec<Job> {
+        self.jobs(state, asked, |_| true)
     }
 
     /// Those that are due and need no traffic, which a site should not start without.
     pub fn given(&mut self, state: &State) -> Vec<Job> {
-        self.jobs(state, |recipe| !recipe.is_fitted())
+        self.jobs(state, &[], |recipe| !recipe.is_fitted())
     }
 
-    fn jobs(&mut self, state: &State, pick: impl Fn(&Recipe) -> bool) -> Vec<Job> {
+    fn jobs(&mut self, state: &State, asked: &[ModelKey], pick: impl Fn(&Recipe) -> bool) -> Vec<Job> {
         let mut jobs = Vec::new();
         for (name, recipe) in state.config().models_in_use().filter(|(_, recipe)| pick(recipe)) {
-            let key = ModelKey::of(name);
-            let installed = state.models().get(&key).filter(|model| model.recipe == *recipe).cloned();
-            if self.is_due(key, recipe, installed.as_deref(), state) {
-                let (warming, seed) = (Warming::new(state, key), self.seed);
-                jobs.push(Job {
-                    name: name.into(),
-                    recipe: recipe.clone(),
-                    is_trained: state.config().is_trained(key),
-                    installed,
-                    warming,
-                    seed,
-                });
+            let (key, is_asked) = (ModelKey::of(name), asked.contains(&ModelKey::of(name)));
+            let installed = state.models().get(&key).filter(|model| model.recipe == *recipe);
+            let occasion = match recipe {
+                Recipe::File(path) => Occasion::File(stamp(path)),
+                _ => Occasion::Traffic { time: state.now(), slates: state.slates() },
+            };
+            if is_asked || is_due(recipe, installed.map(|model| &**model), self.tried.get(&key), occasion) {
+                self.tried.insert(key, occasion);
+                let job = Job::new(state, name, self.seed);
+                jobs.extend(job.map(|job| if is_asked { job.despite_rollback() } else { job }));
             }
         }
         jobs
     }
-
-    fn is_due(&mut self, key: ModelKey, recipe: &Recipe, installed: Option<&Installed>, state: &State) -> bool {
-        let every = match recipe {
-            Recipe::Rules(_) | Recipe::LinUcb => return installed.is_none(),
-            Recipe::File(path) => {
-                let file = Occasion::File(stamp(path));
-                return self.tried.insert(key, file) != Some(file);
-            }
-            Recipe::Fitted(_, every) => *every,
-        };
-        let (time, slates) = (state.now(), state.slates());
-        let last = match self.tried.get(&key) {
-            Some(&Occasion::Traffic { time, slates }) => Some((time, slates)),
-            _ => installed.map(|model| (model.since, model.slates)),
-        };
-        let is_due = last.map_or(slates >= FIRST_FIT, |(then, before)| {
-            slates >= GROWTH * before || (time - then >= every && slates >= before + FIRST_FIT)
-        });
-        self.tried.extend(is_due.then_some((key, Occasion::Traffic { time, slates })));
-        is_due
-    }
 }
 
-impl Job {
-    /// None if the model is no different from the one in service, or if the traffic has nothing to fit one on.
-    pub fn run(self, history: &dyn History) -> Result<Option<Installation>, Error> {
-        let Job { recipe, is_trained, installed, warming, seed, .. } = self;
-        let lessons = |span: Span, keep: &dyn Fn(&Lesson) -> bool| {
-            let keep = |lesson: &Lesson| keep(lesson) && warming.is_tracked(lesson.module, lesson.time);
-            history.lessons(&Wanted { times: warming.now() - span..=warming.now(), keep: &keep })
-        };
-        let fitted = match &recipe {
-            Recipe::Rules(rules) => Some(Fitted::Segments(Segmentation::by_rules(rules.clone()))),
-            Recipe::LinUcb => Some(Fitted::Trained(Trained::untrained_linucb().into())),
-            Recipe::File(path) if is_trained => Some(Fitted::Trained(train::load(path)?.into())),
-            Recipe::File(path) => Some(Fitted::Segments(segment::load(path)?)),
-            Recipe::Fitted(Fit::Values { feature, most }, _) => {
-                segment::by_values(&lessons(FITTED_ON, &|_| true)?, feature, *most).map(Fitted::Segments)
-            }
-            Recipe::Fitted(Fit::Segments(segmenting), _) => {
-                segment::by_traffic(&lessons(FITTED_ON, &|_| true)?, segmenting, &warming, seed).map(Fitted::Segments)
-            }
-        };
-        let Some(fitted) = fitted.filter(|new| installed.is_none_or(|model| *model.fitted != *new)) else {
-            return Ok(None);
-        };
-        // What a model was trained on must not teach it twice.
-        let known_until = if let Fitted::Trained(trained) = &fitted { trained.until } else { None };
-        let is_wanted =
-            |lesson: &Lesson| Some(lesson.time) > known_until && warming.wants(lesson.module, lesson.bucket);
-        let lessons = lessons(WARMED_ON, &is_wanted)?;
-        Ok(Some(warming.warm(recipe, fitted.into(), &lessons)))
-    }
+fn is_due(recipe: &Recipe, installed: Option<&Installed>, tried: Option<&Occasion>, now: Occasion) -> bool {
+    let (every, time, slates) = match (recipe, now) {
+        (Recipe::Fitted(_, every) | Recipe::Trained(_, every), Occasion::Traffic { time, slates }) => {
+            (*every, time, slates)
+        }
+        (Recipe::File(_), _) => return tried != Some(&now),
+        _ => return installed.is_none(),
+    };
+    let tried = if let Some(&Occasion::Traffic { time, slates }) = tried { Some((time, slates)) } else { None };
+    // A rollback stands for a whole period, however fast the traffic grows.
+    let is_held = installed.is_some_and(|model| model.restores.is_some() && time - model.since < every);
+    let last = tried.max(installed.map(|model| (model.since, model.slates)));
+    !is_held
+        && last.map_or(slates >= FIRST_FIT, |(then, before)| {
+            slates >= (GROWTH * before).max(FIRST_FIT) || (time - then >= every && slates >= before + FIRST_FIT)
+        })
 }
 
 fn stamp(path: &Path) -> Option<(SystemTime, u64)> {

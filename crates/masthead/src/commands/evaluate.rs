@@ -67,6 +67,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let Arguments { log, items, policies, estimators, baseline, precision_at, module, from, seed, json, .. } =
         arguments;
     let (config, tables) = (arguments.config.load()?, arguments.tables.into());
+    let policies = arguments.config.policies(&policies);
     let Arguments { report, segments, topic, .. } = arguments;
     let report = report.map(|path| ReportSettings { path, segments, topic });
     let settings =

@@ -81,7 +81,8 @@ struct Document<'a> {
 pub fn run(arguments: Arguments) -> Result<()> {
     let Arguments { days, seed, ref out, ref items_out, .. } = arguments;
     let settings = arguments.settings();
-    let simulation = Simulation::new(settings.clone(), days, &arguments.config.load()?, &arguments.policies, seed)
+    let policies = arguments.config.policies(&arguments.policies);
+    let simulation = Simulation::new(settings.clone(), days, &arguments.config.load()?, &policies, seed)
         .map_err(|refusal| anyhow!("--{}: {}", refusal.field.replace('_', "-"), refusal.reason))?;
     if let (Some(out), Some(items_out)) = (out, items_out) {
         ensure!(path::absolute(out)? != path::absolute(items_out)?, "--out and --items-out name the same file");

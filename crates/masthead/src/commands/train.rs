@@ -50,8 +50,8 @@ pub struct Arguments {
 /// The tables that `train` and `predict` read.
 #[derive(clap::Args)]
 pub struct Inputs {
-    /// A table of user, item and response, or a log
-    #[arg(long, value_name = "FILE")]
+    /// A table of user, item and response, or a log. To train on, also a server's data folder, which may be in use
+    #[arg(long, visible_alias = "data", value_name = "FILE|DIR")]
     observations: PathBuf,
     /// A table of id and features
     #[arg(long, value_name = "FILE")]
@@ -79,9 +79,10 @@ fn priors() -> impl TypedValueParser<Value = Prior> {
 
 pub fn progress() -> impl Fn(Stage, u64, u64) + Sync {
     let (observations, users) = (Bar::of_bytes("Reading observations"), Bar::of_bytes("Reading users"));
-    let fitting = Bar::of_steps("Fitting");
+    let (journal, fitting) = (Bar::of_steps("Reading the journal"), Bar::of_steps("Fitting"));
     move |stage, done, total| match stage {
         Stage::Observations => observations.set(done, total),
+        Stage::Journal => journal.set(done, total),
         Stage::Users => users.set(done, total),
         Stage::Fitting => fitting.set(done, total),
     }

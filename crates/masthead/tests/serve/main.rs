@@ -8,3 +8,5 @@ mod export;
 mod limits;
 mod models;
 mod process;
+mod retraining;
+mod trained;

@@ -5,6 +5,7 @@ mod caller;
 mod connections;
 mod events;
 mod keys;
+mod models;
 mod modules;
 mod operations;
 pub(crate) mod pages;
@@ -48,6 +49,9 @@ fn router(service: Arc<Service>, extra: Router) -> Router {
         .route("/v1/modules/{module}/items", get(modules::items).post(modules::upload).put(modules::upload))
         .route("/v1/modules/{module}/items/{*id}", delete(modules::remove))
         .route("/v1/modules/{module}/report", get(modules::report))
+        .route("/v1/models", get(models::list))
+        .route("/v1/models/{name}/rollback", post(models::rollback))
+        .route("/v1/models/{name}/refit", post(models::refit))
         .route("/v1/keys", get(keys::list).post(keys::create))
         .route("/v1/keys/{name}", delete(keys::revoke))
         .route("/v1/signing-key", get(keys::signing_key))
