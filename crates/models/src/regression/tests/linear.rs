@@ -2,8 +2,8 @@ use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::*;
-use crate::segments::Sparse;
+use crate::regression::{Lasso, Linear, Ridge};
+use crate::segments::{Entry, Sparse};
 
 /// Rows with about eight entries, uneven weights, and targets that depend on the first two columns alone.
 fn problem(height: usize, width: u32) -> (Sparse, Vec<f64>, Vec<f64>) {
