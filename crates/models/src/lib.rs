@@ -19,6 +19,7 @@ pub mod segments;
 pub mod text;
 pub mod topics;
 pub mod trees;
+pub mod variants;
 mod vector;
 
 pub use folds::Fitted;
