@@ -39,6 +39,7 @@ fn error(belief: Gamma, ours: f64, exact: f64) -> f64 {
 }
 
 #[test]
+#[expect(clippy::approx_constant, reason = "0.4342 is an index")]
 fn the_reference_recursion_gives_the_known_bernoulli_indices() {
     let table = [
         [0.7029, 0.8001, 0.8452, 0.8723, 0.8905],
