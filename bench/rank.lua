@@ -1,5 +1,6 @@
 -- wrk script: POST /v1/rank for users with 15 features each.
--- Arguments: the key, and `rotating`, `paced` (rotating, with a pause after each reply) or `new` (ever-new users who click).
+-- Arguments: the key, and `rotating`, `paced` (rotating, with a pause after each reply), `clicking` (rotating users
+-- who click) or `new` (ever-new users who click).
 
 local ROTATION, CLICK_EVERY = 10000, 25
 local headers, features, requests, count = {}, {}, {}, 0
@@ -31,7 +32,7 @@ function init(arguments)
     requests[index] = rank("user" .. index, index)
   end
   -- wrk does the work behind these hooks only if they are defined.
-  if not ever_new then response = nil end
+  if not (ever_new or arguments[2] == "clicking") then response = nil end
   if arguments[2] ~= "paced" then delay = nil end
 end
 

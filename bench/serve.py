@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
-"""Time /v1/rank beside nginx, and watch memory and restart time over ten million visits.
+"""Time /v1/rank beside nginx and Vowpal Wabbit, and watch memory and restart time over ten million visits.
 
-    bench/serve.py target/release/masthead [rate] [soak]
+    bench/serve.py target/release/masthead [rate] [peer] [soak]
 
-Needs Linux, two cores, wrk and nginx. The server gets one core, and wrk and this script the other.
+Needs Linux, two cores, wrk, nginx and the vowpalwabbit package. The server gets one core, and wrk and this script the other.
 """
 
 from __future__ import annotations
@@ -11,7 +11,9 @@ from __future__ import annotations
 import argparse
 import json
 import os
+import random
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -23,12 +25,16 @@ from statistics import median
 from server import Server, free_port, pinned, wait_for_port
 
 SERVER_CORE, LOAD_CORE = sorted(os.sched_getaffinity(0))[:2]
-ITEMS = [
-    {"id": f"story-{n}", "title": f"The headline of story number {n}, of a usual length", "url": f"/news/story-{n}"}
-    for n in range(10, 50)
-]
 VISIT = {"modules": [{"id": "front", "slots": 4}], "user": {"id": "watcher"}}
 ROUNDS, SECONDS, CONNECTIONS = 5, 8, 64
+
+
+def items(count: int) -> list[dict[str, object]]:
+    title = "The headline of story number {}, of a usual length"
+    return [
+        {"id": f"story-{n}", "title": title.format(n), "url": f"/news/story-{n}", "features": {"section": f"s{n % 10}"}}
+        for n in range(10, 10 + count)
+    ]
 
 
 @dataclass
@@ -89,9 +95,57 @@ def check_all_was_learnt(server: Server) -> None:
         raise SystemExit("the server dropped visits or raised an alarm, so it did not do the whole job")
 
 
+def warm_up(server: Server) -> None:
+    """Serves users who click until the next five-minute step, by when every part of `auto` is at work."""
+    load(server.port, server.key, "clicking", CONNECTIONS)
+    probe = VISIT | {"user": {"features": {"age": 20, "gender": "male"}}, "explain": True}
+    while '"tastes"' not in server.fetch("/v1/rank", probe | {"modules": [{"id": "front", "slots": 40}]}).decode():
+        Watcher(server)()
+        time.sleep(1)
+
+
+def vowpal_wabbit(folder: Path, pool: int) -> float:
+    """Slates a second from a file, with a model that crosses users' features with items', and no learning."""
+
+    def visits(count: int, labelled: bool) -> str:
+        rng, lines = random.Random(1), []
+        for _ in range(count):
+            lines.append("ccb shared |User " + " ".join(f"f{name}={rng.randrange(50)}" for name in range(15)))
+            lines += [f"ccb action |Item story-{n} s{n % 10}" for n in range(pool)]
+            for slot, item in enumerate(rng.sample(range(pool), 4)):
+                label = f"{item}:{-(rng.random() < 0.05)}:{1 / pool}" if labelled else ""
+                lines.append(f"ccb slot {label} |Slot s{slot}")
+            lines.append("")
+        return "\n".join(lines) + "\n"
+
+    def seconds(count: int, labelled: bool, *options: str) -> float:
+        (folder / "visits").write_text(visits(count, labelled))
+        command = [sys.executable, "-m", "vowpalwabbit", "--quiet", "-d", str(folder / "visits"), *options]
+        started = time.perf_counter()
+        subprocess.run(pinned(SERVER_CORE, *command), check=True)
+        return time.perf_counter() - started
+
+    model, count = str(folder / "model"), 400_000 // pool
+    seconds(200, True, "--ccb_explore_adf", "-q", "UI", "-f", model)
+    # Starting Python and loading the model are left out.
+    return count / (seconds(count + 1, False, "-t", "-i", model) - seconds(1, False, "-t", "-i", model))
+
+
+def peer(binary: str, folder: Path) -> None:
+    for pool in (40, 500):
+        with Server(binary, folder / f"data-{pool}", SERVER_CORE) as server:
+            server.call("/v1/modules/front/items", items(pool))
+            warm_up(server)
+            ours = median(load(server.port, server.key, "rotating", CONNECTIONS, Watcher(server)).rate for _ in range(3))
+            check_all_was_learnt(server)
+        theirs = vowpal_wabbit(folder, pool)
+        print(f"{pool} items: {ours:,.0f} slates a second, {ours / theirs:.1f}x Vowpal Wabbit's {theirs:,.0f}")
+
+
 def rate(binary: str, folder: Path) -> None:
     with Server(binary, folder / "data", SERVER_CORE) as server:
-        server.call("/v1/modules/front/items", ITEMS)
+        server.call("/v1/modules/front/items", items(40))
+        warm_up(server)
         watcher, reply = Watcher(server), server.fetch("/v1/rank", VISIT)
         with nginx(folder, reply) as port:
             rounds = [
@@ -118,7 +172,7 @@ def rate(binary: str, folder: Path) -> None:
 def soak(binary: str, folder: Path, visits: int = 10_000_000) -> None:
     data = folder / "data"
     with Server(binary, data, SERVER_CORE) as server:
-        server.call("/v1/modules/front/items", ITEMS)
+        server.call("/v1/modules/front/items", items(40))
         watcher = Watcher(server)
         while (report := server.call("/v1/modules/front/report"))["visits"] < visits:
             print(f"{report['visits']:>12,} visits, {report['clicks']:>8,} clicks: {server.megabytes('VmRSS'):.0f} MB")
@@ -140,10 +194,10 @@ def soak(binary: str, folder: Path, visits: int = 10_000_000) -> None:
 
 
 def main() -> None:
-    parts: dict[str, Callable[[str, Path], None]] = {"rate": rate, "soak": soak}
+    parts: dict[str, Callable[[str, Path], None]] = {"rate": rate, "peer": peer, "soak": soak}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("binary")
-    parser.add_argument("parts", nargs="*", metavar="PART", help="rate or soak; by default both")
+    parser.add_argument("parts", nargs="*", metavar="PART", help="rate, peer or soak; by default all")
     arguments = parser.parse_args()
     os.sched_setaffinity(0, {LOAD_CORE})
     for part in arguments.parts or parts:

@@ -36,9 +36,9 @@ def wait_for_port(port: int, process: subprocess.Popen[bytes]) -> None:
 class Server:
     """Runs on one core, with default settings."""
 
-    def __init__(self, binary: str, data: Path, core: int) -> None:
+    def __init__(self, binary: str, data: Path, core: int, *flags: str) -> None:
         self.port, self.key = free_port(), secrets.token_hex(16)
-        command = pinned(core, binary, "serve", "--data", str(data), "--listen", f"127.0.0.1:{self.port}")
+        command = pinned(core, binary, "serve", "--data", str(data), "--listen", f"127.0.0.1:{self.port}", *flags)
         started = time.monotonic()
         self.process = subprocess.Popen(command, env=os.environ | {"MASTHEAD_ADMIN_KEY": self.key})
         wait_for_port(self.port, self.process)

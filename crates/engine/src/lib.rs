@@ -26,6 +26,7 @@ mod state;
 pub mod time;
 pub mod trained;
 pub mod users;
+pub mod variant;
 
 pub use config::Config;
 pub use features::Features;

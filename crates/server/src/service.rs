@@ -6,9 +6,10 @@ use std::sync::{Arc, OnceLock};
 use arc_swap::{ArcSwap, Guard};
 use masthead_engine::item::ItemPatch;
 use masthead_engine::join::{Checked, Ticket};
-use masthead_engine::rank::{Ask, Basis, Visitor, seeded};
+use masthead_engine::rank::{Ask, Basis, Explanation, Visitor, seeded};
 use masthead_engine::record::Control;
 use masthead_engine::report::Report;
+use masthead_engine::variant::Variant;
 use masthead_engine::{Config, Features, Item, Ranker, Refusal, State, Time};
 use masthead_store::{Intake, Position, Receipt, Unavailable};
 use parking_lot::Mutex;
@@ -46,14 +47,20 @@ pub struct Service {
 /// A visit that has been decided and queued for the journal.
 pub struct Served<'a> {
     pub ticket: Ticket,
-    items: Vec<&'a Item>,
+    placed: Vec<Placed<'a>>,
     lengths: SmallVec<[usize; 4]>,
+}
+
+pub struct Placed<'a> {
+    pub item: &'a Item,
+    pub variant: Option<&'a Variant>,
+    pub explanation: Option<Box<Explanation>>,
 }
 
 impl<'a> Served<'a> {
     /// A slate for each module, in the order asked.
-    pub fn slates(&self) -> impl Iterator<Item = &[&'a Item]> {
-        let mut rest = self.items.as_slice();
+    pub fn slates(&self) -> impl Iterator<Item = &[Placed<'a>]> {
+        let mut rest = self.placed.as_slice();
         self.lengths.iter().map(move |&length| rest.split_off(..length).expect("the lengths add up to the items"))
     }
 }
@@ -99,6 +106,7 @@ impl Service {
         asks: &[Ask<'_>],
         user_id: Option<&str>,
         features: Features,
+        explain: bool,
         answer: impl FnOnce(Served<'_>) -> T,
     ) -> Result<T, Refusal> {
         let now = self.now();
@@ -106,7 +114,10 @@ impl Service {
         let visitor = Visitor { user: user_id.map(|id| self.tokens.user(id)), features };
         let ranked = ranker.rank(asks, visitor, now, &mut seeded(self.seed, [self.visits.fetch_add(1, Relaxed)]))?;
         let lengths = ranked.visit.slates.iter().map(|slate| slate.placements.len()).collect();
-        Ok(answer(Served { ticket: self.intake.visit(ranked.visit, ranked.pools), items: ranked.items, lengths }))
+        let mut explanations = if explain { ranker.explain(&ranked.visit) } else { Vec::new() }.into_iter().map(Box::new);
+        let placements = ranked.items.into_iter().zip(ranked.visit.slates.iter().flat_map(|slate| &slate.placements));
+        let placed = placements.map(|(item, _)| Placed { item, variant: None, explanation: explanations.next() }).collect();
+        Ok(answer(Served { ticket: self.intake.visit(ranked.visit, ranked.pools), placed, lengths }))
     }
 
     /// Resolves once the events, and their visits, are on disk.

@@ -1,6 +1,7 @@
 //! Decides visits, from an immutable view of the catalog and of what has been learnt.
 
 mod board;
+mod explain;
 mod forecast;
 mod lineup;
 mod planner;
@@ -23,6 +24,7 @@ use crate::record::{Pool, Versions, Visit, VisitId};
 use crate::users::Remembered;
 use crate::{Config, Features, Item, Refusal, State, Time, limits};
 use board::Board;
+pub use explain::{Cause, Estimate, Explanation, Reason};
 pub use forecast::Forecast;
 use lineup::Lineup;
 

@@ -4,6 +4,7 @@ mod bucket_tests;
 mod interpretation;
 mod join;
 mod learning;
+mod personal;
 mod policies;
 mod segments;
 mod tracking;

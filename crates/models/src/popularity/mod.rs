@@ -72,8 +72,8 @@ pub struct Popularity {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Estimates {
     prior: Prior,
-    /// In order of item.
-    beliefs: Vec<(u64, Gamma)>,
+    /// In order of item, each with its freshness.
+    beliefs: Vec<(u64, Gamma, f64)>,
 }
 
 impl Estimates {
@@ -88,8 +88,20 @@ impl Estimates {
 
     /// An item that has not been observed gets the prior for its `standing`.
     pub fn of(&self, item: u64, standing: Standing) -> Gamma {
-        let found = self.beliefs.binary_search_by_key(&item, |(item, _)| *item);
-        found.map_or_else(|_| self.prior.given(standing), |at| self.beliefs[at].1)
+        self.find(item).map_or_else(|| self.prior(standing), |(_, belief, _)| *belief)
+    }
+
+    pub fn prior(&self, standing: Standing) -> Gamma {
+        self.prior.given(standing)
+    }
+
+    /// The share of its first appeal that an item of its age has left. Its belief includes this.
+    pub fn freshness(&self, item: u64) -> f64 {
+        self.find(item).map_or(1.0, |(.., freshness)| *freshness)
+    }
+
+    fn find(&self, item: u64) -> Option<&(u64, Gamma, f64)> {
+        Some(&self.beliefs[self.beliefs.binary_search_by_key(&item, |(item, ..)| *item).ok()?])
     }
 }
 
@@ -177,13 +189,12 @@ impl Popularity {
                 (evidence, latest) =
                     (forgetting.observe(aged, candidate.as_new(seen, interval - track.first)), interval);
             }
-            forgetting
-                .age(evidence, prior, current - latest)
-                .belief(prior)
-                .times(candidate.freshness(current - track.first))
+            forgetting.age(evidence, prior, current - latest).belief(prior)
         };
-        let listed =
-            self.tracks.iter().filter_map(|(&item, track)| Some((item, belief(track, prior.given(standings(item)?)))));
+        let listed = self.tracks.iter().filter_map(|(&item, track)| {
+            let freshness = candidate.freshness(current - track.first);
+            Some((item, belief(track, prior.given(standings(item)?)).times(freshness), freshness))
+        });
         Estimates { prior, beliefs: listed.collect() }
     }
 

@@ -65,8 +65,8 @@ impl Readers {
     fn visit(&mut self, arrival: &Arrival) {
         let Readers { service, world, clicks, .. } = self;
         let (user, features) = (arrival.reader.id(), arrival.reader.visitor().features);
-        let ranked = service.rank(&[FRONT], user.as_deref(), features, |served| {
-            for (slot, item) in (1..).zip(served.slates().flatten()) {
+        let ranked = service.rank(&[FRONT], user.as_deref(), features, false, |served| {
+            for (slot, item) in (1..).zip(served.slates().flatten().map(|placed| placed.item)) {
                 if let Some(due) = world.show(arrival, ItemKey::of(&item.id), slot).click {
                     let click = served.ticket.check(&Claim::click(FRONT.module, &item.id));
                     clicks.add(due, (served.ticket.clone(), click.expect("the visit showed the item")));

@@ -5,14 +5,15 @@ use std::borrow::Cow;
 use axum::extract::Request;
 use axum::response::Response;
 use masthead_engine::keys::ItemKey;
-use masthead_engine::rank::Ask;
-use masthead_engine::{Features, Item, limits};
+use masthead_engine::rank::{Ask, Explanation};
+use masthead_engine::{Features, limits};
 use serde::{Deserialize, Serialize, Serializer};
 use smallvec::SmallVec;
 
 use super::Problem;
 use super::body::{self, Text};
 use super::caller::Caller;
+use crate::service::Placed;
 use crate::{Service, user_token};
 
 #[derive(Deserialize)]
@@ -22,6 +23,7 @@ struct RankRequest<'a> {
     modules: SmallVec<[ModuleRequest<'a>; 2]>,
     user: Option<UserRequest<'a>>,
     consent: Option<bool>,
+    explain: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -55,7 +57,7 @@ struct Reply<'a> {
 struct ModuleReply<'a> {
     id: &'a str,
     #[serde(serialize_with = "as_teasers")]
-    items: &'a [&'a Item],
+    items: &'a [Placed<'a>],
 }
 
 /// What a page needs to show an item.
@@ -63,23 +65,37 @@ struct ModuleReply<'a> {
 struct Teaser<'a> {
     id: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
-    title: &'a Option<String>,
+    variant: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    url: &'a Option<String>,
+    title: Option<&'a String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    image: &'a Option<String>,
+    url: Option<&'a String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    image: Option<&'a String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    explanation: Option<&'a Explanation>,
 }
 
-fn as_teasers<S: Serializer>(items: &[&Item], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_seq(items.iter().map(|Item { id, title, url, image, .. }| Teaser { id, title, url, image }))
+fn as_teasers<S: Serializer>(slate: &[Placed<'_>], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(slate.iter().map(|Placed { item, variant, explanation }| Teaser {
+        id: &item.id,
+        variant: variant.map(|variant| variant.id.as_str()),
+        title: variant.and_then(|variant| variant.title.as_ref()).or(item.title.as_ref()),
+        url: item.url.as_ref(),
+        image: variant.and_then(|variant| variant.image.as_ref()).or(item.image.as_ref()),
+        explanation: explanation.as_deref(),
+    }))
 }
 
 pub(super) async fn rank(service: &Service, request: Request) -> Result<Response, Problem> {
     let caller = Caller::of(service, request.headers());
     let (caller, bytes) = body::read(request.into_body(), body::SMALL, caller).await?;
-    let RankRequest { modules, user, consent } = body::parse(&bytes)?;
+    let RankRequest { modules, user, consent, explain } = body::parse(&bytes)?;
     if let Some(at) = modules.iter().position(|module| !caller.may_use(service, &module.id)) {
         return Err(Problem::unauthorized("is not a public module, so it needs a key").at(format!("modules[{at}].id")));
+    }
+    if explain == Some(true) && caller == Caller::Public {
+        return Err(Problem::unauthorized("gives away click rates, so it needs a key").at("explain"));
     }
     let UserRequest { id, token, features } = user.unwrap_or_default();
     let user_id = if consent == Some(false) { None } else { identify(service, caller, id, token)? };
@@ -93,7 +109,7 @@ pub(super) async fn rank(service: &Service, request: Request) -> Result<Response
     let asks: SmallVec<[Ask<'_>; 2]> = (modules.iter().zip(&candidates))
         .map(|(module, candidates)| Ask { module: &module.id, slots: module.slots, candidates: candidates.as_deref() })
         .collect();
-    Ok(service.rank(&asks, user_id.as_deref().or(visitor.as_deref()), features, |served| {
+    Ok(service.rank(&asks, user_id.as_deref().or(visitor.as_deref()), features, explain == Some(true), |served| {
         let modules =
             asks.iter().zip(served.slates()).map(|(ask, items)| ModuleReply { id: ask.module, items }).collect();
         body::json(&Reply { visit: service.tokens.seal(&served.ticket), visitor: visitor.as_deref(), modules })

@@ -1,0 +1,1 @@
+pub struct Variant { pub id: String, pub title: Option<String>, pub image: Option<String> }
