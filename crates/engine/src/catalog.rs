@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::item::ItemPatch;
-use crate::keys::{ItemKey, ModuleKey};
+use crate::keys::{ItemKey, ModuleKey, VariantKey};
+use crate::variant::Variant;
 use crate::{Item, Refusal, Span, Time, limits};
 
 /// An ended item stays this long, for reports and in case an editor extends it.
@@ -42,6 +43,7 @@ pub struct Listing {
     pub(crate) terms: Vec<Term>,
     /// Hashes of the item's topics.
     pub(crate) topics: Vec<u32>,
+    pub(crate) variants: Vec<VariantKey>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -120,7 +122,8 @@ impl Module {
             let unchanged = self.listings.get(&key).filter(|listing| listing.item == *item).cloned();
             let listing = unchanged.unwrap_or_else(|| {
                 let topics = item.topics().iter().map(|topic| xxh3_64(topic.as_bytes()) as u32).collect();
-                Arc::new(Listing { item: item.clone(), arrival, terms: item.terms(), topics })
+                let variants = item.variants.iter().map(Variant::key).collect();
+                Arc::new(Listing { item: item.clone(), arrival, terms: item.terms(), topics, variants })
             });
             (key, listing)
         };

@@ -6,6 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::features::Term;
+use crate::variant::{self, Variant};
 use crate::{Features, Refusal, Time, limits};
 
 /// A click on an item teaches at most this many interests, of at most this many bytes.
@@ -29,6 +30,8 @@ pub struct Item {
     pub starts: Option<Time>,
     pub ends: Option<Time>,
     pub features: Features,
+    /// If there are any, each showing is of one of them.
+    pub variants: Vec<Variant>,
 }
 
 impl Item {
@@ -112,6 +115,8 @@ pub struct ItemPatch {
     ends: Option<Option<Time>>,
     #[serde(default, deserialize_with = "given")]
     features: Option<serde_json::Value>,
+    #[serde(default, deserialize_with = "given")]
+    variants: Option<Option<Vec<Variant>>>,
 }
 
 /// Tells a null, which is given, from a field that is left out.
@@ -146,7 +151,9 @@ impl ItemPatch {
             starts: self.starts.unwrap_or(item.starts),
             ends: self.ends.unwrap_or(item.ends),
             features,
+            variants: self.variants.map_or(item.variants, Option::unwrap_or_default),
         };
+        variant::check(&item.variants)?;
         match item.starts.zip(item.ends) {
             Some((starts, ends)) if ends < starts => {
                 Err(Refusal::new("ends", format!("is before the start, {starts}")))

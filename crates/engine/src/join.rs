@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use crate::installed::Profile;
 use crate::interpretation::Conduct;
-use crate::keys::{BucketKey, ItemKey, ModuleKey, OutcomeKey, UserKey};
+use crate::keys::{BucketKey, ItemKey, ModuleKey, OutcomeKey, UserKey, VariantKey};
 use crate::record::{Action, Event, Placement, Revision, Slate, Spot, Visit, VisitId};
 use crate::users::Familiarity;
 use crate::{Features, Time, limits};
@@ -28,7 +28,7 @@ struct Shown {
     module: ModuleKey,
     wait_for_views: bool,
     past_clicks: Option<u8>,
-    items: SmallVec<[(ItemKey, Familiarity); 8]>,
+    items: SmallVec<[(ItemKey, Option<VariantKey>, Familiarity); 8]>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -129,7 +129,11 @@ impl Ticket {
             module: slate.module,
             wait_for_views: slate.wait_for_views,
             past_clicks: slate.past_clicks,
-            items: slate.placements.iter().map(|placement| (placement.item, placement.familiarity)).collect(),
+            items: slate
+                .placements
+                .iter()
+                .map(|placement| (placement.item, placement.variant, placement.familiarity))
+                .collect(),
         };
         Ticket {
             visit: visit.id,
@@ -155,7 +159,7 @@ impl Ticket {
             placements: shown
                 .items
                 .iter()
-                .map(|&(item, familiarity)| Placement { item, familiarity, propensity: None })
+                .map(|&(item, variant, familiarity)| Placement { item, variant, familiarity, propensity: None })
                 .collect(),
         };
         let slates = self.slates.iter().map(slate).collect();
@@ -247,8 +251,8 @@ impl Ticket {
 
 impl Shown {
     fn spot(&self, slot: u8) -> Spot {
-        let (item, familiarity) = self.items[usize::from(slot) - 1];
-        Spot { slot, item, familiarity }
+        let (item, variant, familiarity) = self.items[usize::from(slot) - 1];
+        Spot { slot, item, variant, familiarity }
     }
 
     /// What the last of the marks `after` changes about this slate, which is at `index` in its ticket.

@@ -24,6 +24,7 @@ key!(ModuleKey(u64) of name);
 key!(ItemKey(u64) of name);
 key!(BucketKey(u32) of name);
 key!(ModelKey(u32) of name);
+key!(VariantKey(u32) of name);
 key!(OutcomeKey(u64) of name);
 key!(
     /// A hash of a module and of its live items, in order.

@@ -70,16 +70,16 @@ pub(crate) const THOMPSON: Exploration = Exploration::Thompson { spread: 1.0, op
 pub(crate) const GITTINS: Exploration = Exploration::Gittins { horizon: 1.0 };
 pub(crate) const BAYES_PLAN: Exploration = Exploration::BayesPlan { horizon: 1.0 };
 pub(crate) const BATCHED_UCB: Exploration = Exploration::BatchedUcb { optimism: 1.5 };
+/// An index prices an item against a sure rival. Real rivals are being explored too, so it looks less far ahead.
+pub(crate) const BLURRED_GITTINS: Exploration = Exploration::BlurredGittins { horizon: 0.3, spread: 0.1 };
 
-/// Stories die young, so knowing the very best is worth less than full Thompson sampling pays for it. Optimism does
-/// most of the exploring, and a little randomness keeps a busy epoch from going all to one order.
 pub(crate) const AUTO: Learning = Learning {
     interpretation: Interpretation::PLAIN,
     segments: None,
     parts: Parts::all(true),
     trained: None,
     model: Model { kind: GAMMA_POISSON, fading: true, heed_editors: true },
-    exploration: Exploration::Thompson { spread: 0.3, optimism: 1.25 },
+    exploration: BLURRED_GITTINS,
     learn_from: LearnFrom::All,
 };
 

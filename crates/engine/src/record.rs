@@ -13,7 +13,7 @@ use crate::catalog::ItemsChange;
 use crate::installed::{Installation, Profile};
 use crate::interpretation::Conduct;
 use crate::join::Mark;
-use crate::keys::{BucketKey, ItemKey, ModuleKey, PoolKey, UserKey};
+use crate::keys::{BucketKey, ItemKey, ModuleKey, PoolKey, UserKey, VariantKey};
 use crate::users::Familiarity;
 use crate::{Config, Features, Time};
 
@@ -97,6 +97,7 @@ pub struct Slate {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Placement {
     pub item: ItemKey,
+    pub variant: Option<VariantKey>,
     pub familiarity: Familiarity,
     pub propensity: Option<Propensity>,
 }
@@ -152,13 +153,14 @@ pub struct Spot {
     /// Counted from 1.
     pub slot: u8,
     pub item: ItemKey,
+    pub variant: Option<VariantKey>,
     pub familiarity: Familiarity,
 }
 
 impl Spot {
     /// For a visitor who is new to the item.
     pub fn new(slot: u8, item: ItemKey) -> Spot {
-        Spot { slot, item, familiarity: Familiarity::default() }
+        Spot { slot, item, variant: None, familiarity: Familiarity::default() }
     }
 }
 
@@ -208,6 +210,11 @@ impl Visit {
 
 impl Slate {
     pub fn spots(&self) -> impl Iterator<Item = Spot> {
-        (1..).zip(&self.placements).map(|(slot, &Placement { item, familiarity, .. })| Spot { slot, item, familiarity })
+        (1..).zip(&self.placements).map(|(slot, &Placement { item, variant, familiarity, .. })| Spot {
+            slot,
+            item,
+            variant,
+            familiarity,
+        })
     }
 }

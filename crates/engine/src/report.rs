@@ -9,10 +9,11 @@ use serde::{Deserialize, Serialize};
 use crate::catalog::{Listing, Module};
 use crate::config::{Bucket, MAIN_BUCKET};
 use crate::installed::SegmentKey;
-use crate::keys::{ItemKey, ModelKey};
+use crate::keys::{ItemKey, ModelKey, ModuleKey};
 use crate::learn::{Arm, ModuleLearner, Subject};
 use crate::rank::as_gamma;
 use crate::trained::Link;
+use crate::variant::Variant;
 use crate::{Features, Policy, State, Time};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -110,6 +111,17 @@ pub struct ItemReport {
     /// What the policy ranks by instead, if it leaves out visits or predicts ratings. Only its order has a meaning.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub score: Option<f64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub variants: Vec<VariantReport>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct VariantReport {
+    #[serde(flatten)]
+    pub variant: Variant,
+    #[serde(flatten)]
+    pub totals: Showings,
+    pub chance_of_being_best: f64,
 }
 
 impl AddAssign for Totals {
@@ -234,6 +246,13 @@ fn items(module: &Module, learner: &ModuleLearner, state: &State) -> Vec<ItemRep
             totals: learner.item_totals.get(&key).copied().unwrap_or_default(),
             estimate: belief.filter(|_| is_rate).map(|belief| belief.mean()),
             standard_deviation: belief.filter(|_| is_rate).map(|belief| belief.standard_deviation()),
+            variants: (listing.item.variants.iter().cloned().zip(state.reducer().variants.results(
+                ModuleKey::of(&module.id),
+                key,
+                listing,
+            )))
+            .map(|(variant, (totals, chance_of_being_best))| VariantReport { variant, totals, chance_of_being_best })
+            .collect(),
             score: belief.filter(|_| !is_rate).map(|belief| belief.mean()),
         }
     };

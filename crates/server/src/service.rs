@@ -114,9 +114,16 @@ impl Service {
         let visitor = Visitor { user: user_id.map(|id| self.tokens.user(id)), features };
         let ranked = ranker.rank(asks, visitor, now, &mut seeded(self.seed, [self.visits.fetch_add(1, Relaxed)]))?;
         let lengths = ranked.visit.slates.iter().map(|slate| slate.placements.len()).collect();
-        let mut explanations = if explain { ranker.explain(&ranked.visit) } else { Vec::new() }.into_iter().map(Box::new);
+        let mut explanations =
+            if explain { ranker.explain(&ranked.visit) } else { Vec::new() }.into_iter().map(Box::new);
         let placements = ranked.items.into_iter().zip(ranked.visit.slates.iter().flat_map(|slate| &slate.placements));
-        let placed = placements.map(|(item, _)| Placed { item, variant: None, explanation: explanations.next() }).collect();
+        let placed = placements
+            .map(|(item, placement)| Placed {
+                item,
+                variant: placement.variant.and_then(|key| item.variants.iter().find(|variant| variant.key() == key)),
+                explanation: explanations.next(),
+            })
+            .collect();
         Ok(answer(Served { ticket: self.intake.visit(ranked.visit, ranked.pools), placed, lengths }))
     }
 

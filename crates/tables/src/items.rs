@@ -30,6 +30,7 @@ pub fn read_items(path: &Path, options: &ReadOptions) -> Result<Vec<Item>> {
     let mut indexes = HashMap::default();
     table.for_each(&wanted, |row| {
         let item = Item {
+            variants: Vec::new(),
             id: row.id(id, &mut String::new())?.into(),
             title: optional_text(row, title)?,
             text: optional_text(row, text)?,

@@ -80,6 +80,7 @@ enum ExplorationName {
     Ucb,
     Thompson,
     Gittins,
+    BlurredGittins,
     Lookahead,
     BayesPlan,
     BatchedUcb,
@@ -108,7 +109,8 @@ impl PolicyTable {
             learn_from: self.learn_from.unwrap_or(preset.learn_from),
         };
         let dropping = "`first_dropped_slot` needs position = \"dropped-views\" or \"dropped-slots\"";
-        let horizon = "`horizon` needs exploration = \"bayes-plan\", or \"gittins\" without a `discount`";
+        let horizon =
+            "`horizon` needs exploration = \"blurred-gittins\", \"bayes-plan\", or \"gittins\" without a `discount`";
         let left = [
             (self.least_clicks.map(|value| value.span()), "`least_clicks` needs engagement = \"history\""),
             (self.first_dropped_slot.map(|value| value.span()), dropping),
@@ -120,7 +122,7 @@ impl PolicyTable {
                 self.optimism.map(|value| value.span()),
                 "`optimism` needs exploration = \"ucb\", \"batched-ucb\" or \"thompson\"",
             ),
-            (self.spread.map(|value| value.span()), "`spread` needs exploration = \"thompson\""),
+            (self.spread.map(|value| value.span()), "`spread` needs exploration = \"thompson\" or \"blurred-gittins\""),
             (self.horizon.map(|value| value.span()), horizon),
             (self.discount.map(|value| value.span()), "`discount` needs exploration = \"gittins\""),
             (self.steps.map(|value| value.span()), "`steps` needs exploration = \"lookahead\""),
@@ -197,6 +199,7 @@ impl PolicyTable {
             Some(ExplorationName::Ucb) => policy::UCB,
             Some(ExplorationName::Thompson) => policy::THOMPSON,
             Some(ExplorationName::Gittins) => policy::GITTINS,
+            Some(ExplorationName::BlurredGittins) => policy::BLURRED_GITTINS,
             Some(ExplorationName::Lookahead) => Exploration::Lookahead { steps: 1_000.0 },
             Some(ExplorationName::BayesPlan) => policy::BAYES_PLAN,
             Some(ExplorationName::BatchedUcb) => policy::BATCHED_UCB,
@@ -213,7 +216,7 @@ impl PolicyTable {
         {
             set(optimism, &mut self.optimism, "optimism", 0.0..=100.0)?;
         }
-        if let Exploration::Thompson { spread, .. } = &mut exploration {
+        if let Exploration::Thompson { spread, .. } | Exploration::BlurredGittins { spread, .. } = &mut exploration {
             set(spread, &mut self.spread, "spread", 0.01..=2.0)?;
         }
         if let Exploration::Gittins { .. } = exploration
@@ -221,7 +224,10 @@ impl PolicyTable {
         {
             exploration = Exploration::DiscountedGittins { discount };
         }
-        if let Exploration::Gittins { horizon } | Exploration::BayesPlan { horizon } = &mut exploration {
+        if let Exploration::Gittins { horizon }
+        | Exploration::BlurredGittins { horizon, .. }
+        | Exploration::BayesPlan { horizon } = &mut exploration
+        {
             set(horizon, &mut self.horizon, "horizon", 0.001..=1_000.0)?;
         }
         if let Exploration::Lookahead { steps } = &mut exploration {

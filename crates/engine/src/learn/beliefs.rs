@@ -9,6 +9,7 @@ use masthead_models::popularity::{AffinityEstimates, Estimates, Model, Standing}
 use super::model::Subject;
 use super::personal::Leanings;
 use super::trained::ItemBeliefs;
+use super::variants::Shares;
 use crate::Time;
 use crate::installed::{Installed, Profile, Projector};
 use crate::keys::{ItemKey, ModelKey, ModuleKey};
@@ -17,6 +18,7 @@ use crate::keys::{ItemKey, ModelKey, ModuleKey};
 pub struct Snapshot {
     pub time: Time,
     pub(crate) projector: Option<Projector>,
+    pub(crate) variants: Shares,
     pub(crate) modules: HashMap<ModuleKey, ModuleBeliefs>,
 }
 

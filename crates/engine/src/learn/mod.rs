@@ -10,6 +10,7 @@ mod note;
 mod personal;
 mod tracking;
 mod trained;
+mod variants;
 mod warm;
 
 use std::collections::BTreeMap;
@@ -32,6 +33,7 @@ pub(crate) use bucket_test::Arm;
 pub(crate) use model::{ModelLearner, Subject};
 pub(crate) use module::ModuleLearner;
 use note::Note;
+use variants::VariantLearner;
 pub use warm::Warming;
 
 /// Settles on a fixed grid of time, so what it learns does not depend on how often it is asked.
@@ -40,6 +42,7 @@ pub(crate) struct Reducer {
     /// The latest interval that has begun.
     interval: Option<i64>,
     audience: Audience,
+    pub variants: VariantLearner,
     modules: BTreeMap<ModuleKey, ModuleLearner>,
 }
 
@@ -104,8 +107,10 @@ impl Reducer {
         let beliefs = |(key, module): (_, &std::sync::Arc<Module>)| {
             Some((key, self.module(key)?.beliefs(now, module, installed)))
         };
-        let modules = catalog.modules().filter_map(beliefs).collect();
-        Snapshot { time: now, projector: self.audience.projector.clone(), modules }
+        let modules: foldhash::HashMap<_, _> = catalog.modules().filter_map(beliefs).collect();
+        let traffic = |module| modules.get(&module).map_or(0.0, |own| own.visits_a_second);
+        let (projector, variants) = (self.audience.projector.clone(), self.variants.shares(catalog, now, traffic));
+        Snapshot { time: now, projector, variants, modules }
     }
 
     /// Settles the intervals that have ended by `now`.
@@ -119,6 +124,7 @@ impl Reducer {
         // Only the first of several empty intervals has anything new to fit, and the last closes all that they would.
         for (interval, passed) in [(from + 1, 1), (target, target - from - 1)].into_iter().filter(|step| step.1 > 0) {
             around.catalog.sweep(Time::from_second(interval * INTERVAL));
+            self.variants.settle(around.catalog, Time::from_second(interval * INTERVAL));
             let change = self.audience.settle(interval);
             for (key, module) in around.catalog.modules() {
                 if let Some(learner) = self.modules.get_mut(&key) {
@@ -140,5 +146,6 @@ impl Reducer {
         }
         let place = has_tastes.then(|| self.audience.place(note.profile)).flatten();
         learner.take(note, place, module, around.installed, around.users);
+        self.variants.take(note, module, learner);
     }
 }

@@ -38,6 +38,8 @@ pub(crate) struct ModuleLearner {
     tracking: Tracking,
     /// Recent visits as its clicks, and as its exposure the seconds that they took.
     traffic: Tally,
+    /// The showings of those visits.
+    recent_showings: f64,
     random_buckets: Vec<BucketKey>,
     pub(super) models: Vec<ModelLearner>,
 }
@@ -151,12 +153,12 @@ impl ModuleLearner {
         totals.clicks += count.clicks;
         totals.showings += note.newly_shown.len() as u64;
         self.traffic.clicks += count.visits as f64;
+        self.recent_showings += note.newly_shown.len() as f64;
         let mut arm = note.visitor.zip(self.test.arm(note.bucket, note.visited.second()));
         if let Some((visitor, arm)) = arm.as_mut().filter(|_| count != Count::default()) {
             arm.add(*visitor, note.profile, note.visited, count);
         }
-        let shown = note.newly_shown.iter().map(|&spot| (spot, Showings { showings: 1, clicks: 0 }));
-        for (spot, added) in shown.chain(note.click.map(|spot| (spot, Showings { showings: 0, clicks: 1 }))) {
+        for (spot, added) in note.counts() {
             *self.item_totals.entry(spot.item).or_default() += added;
             arm.iter_mut().for_each(|(_, arm)| *arm.slot(usize::from(spot.slot) - 1) += added);
         }
@@ -180,6 +182,7 @@ impl ModuleLearner {
         // The time before a module's first visit says nothing of its traffic.
         if self.traffic.clicks > 0.0 {
             let kept = TRAFFIC_KEPT.powf(intervals as f64);
+            self.recent_showings *= kept;
             self.traffic = self.traffic * kept
                 + Tally { clicks: 0.0, exposure: INTERVAL as f64 * (1.0 - kept) / (1.0 - TRAFFIC_KEPT) };
         }
@@ -190,12 +193,13 @@ impl ModuleLearner {
     pub fn beliefs(&self, now: Time, module: &Module, installed: &Models) -> ModuleBeliefs {
         let known_until = self.known_until(now.second());
         let beliefs = |model: &ModelLearner| model.beliefs(known_until, &self.delay, module, installed).into();
+        let usual_slots = (self.recent_showings / self.traffic.clicks.max(1e-9)).round() as usize;
         ModuleBeliefs {
             models: self.models.iter().map(|model| (model.subject, beliefs(model))).collect(),
             visits_a_second: self.traffic.clicks
                 / (self.traffic.exposure + 1.0 + now.second().rem_euclid(INTERVAL) as f64),
             median_delay_seconds: self.delay.seconds_for(0.5),
-            slot_weights: self.interpreter.slot_weights().into(),
+            slot_weights: self.interpreter.slot_weights().iter().copied().take(usual_slots).collect(),
         }
     }
 

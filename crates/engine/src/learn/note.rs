@@ -6,6 +6,7 @@ use crate::installed::Profile;
 use crate::interpretation::Conduct;
 use crate::keys::{BucketKey, ModuleKey, UserKey};
 use crate::record::{Event, Revision, Slate, Spot, Visit, VisitId};
+use crate::report::Showings;
 use crate::{Features, Lesson, Time};
 
 /// It says what happened, and leaves the interpretation to each policy. It needs no other record to be understood, so
@@ -92,6 +93,12 @@ impl<'a> Note<'a> {
         };
         let clicked = Note { is_first: false, shown: (spots, lesson.conduct), newly_shown: &[], ..slate };
         std::iter::once(slate).chain(lesson.clicks().map(move |spot| Note { click: Some(spot), ..clicked }))
+    }
+
+    /// Its new showings and its click.
+    pub fn counts(&self) -> impl Iterator<Item = (Spot, Showings)> + use<'a> {
+        let shown = self.newly_shown.iter().map(|&spot| (spot, Showings { showings: 1, clicks: 0 }));
+        shown.chain(self.click.map(|spot| (spot, Showings { showings: 0, clicks: 1 })))
     }
 
     /// What was counted earlier under a conduct that no longer holds.

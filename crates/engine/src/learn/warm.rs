@@ -40,6 +40,7 @@ impl Warming {
             catalog: state.catalog().clone(),
             reducer: Reducer {
                 interval: None,
+                variants: Default::default(),
                 audience: state.reducer().audience.frozen(),
                 modules: modules.collect(),
             },

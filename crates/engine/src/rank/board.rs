@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use masthead_models::bandits::{Orderings, Slots};
-use rand::Rng;
+use rand::{Rng, RngExt};
 use smallvec::SmallVec;
 
 use super::lineup::Lineup;
@@ -11,7 +11,7 @@ use super::planner::{Epoch, Planner};
 use super::viewer::Viewer;
 use super::{Ask, Basis, seeded};
 use crate::installed::Profile;
-use crate::keys::{ModuleKey, UserKey};
+use crate::keys::{ItemKey, ModuleKey, UserKey, VariantKey};
 use crate::learn::{Beliefs, Snapshot, Subject};
 use crate::policy::LearnFrom;
 use crate::record::{Placement, Propensity, Slate};
@@ -127,6 +127,21 @@ impl Board {
         }
     }
 
+    /// `lot` is uniform from 0 to 1. Variants that the snapshot does not know get even shares.
+    fn variant(&self, item: ItemKey, lot: f64) -> Option<VariantKey> {
+        let variants = &self.lineup.listings[usize::from(self.lineup.index(item)?)].1.variants;
+        let shares = self.snapshot.variants.get(&(self.key, item));
+        let at = match shares.filter(|shares| shares.iter().map(|(key, _)| key).eq(variants)) {
+            Some(shares) => {
+                let totals =
+                    shares.iter().scan(0.0, |total, (_, share)| Some(std::mem::replace(total, *total + share)));
+                totals.filter(|&before| before <= lot).count() - 1
+            }
+            None => (lot * variants.len() as f64) as usize,
+        };
+        variants.get(at).copied()
+    }
+
     /// Fills the slots as the bucket at `bucket` would, and adds the slate's items to `items`.
     pub fn fill<'a>(
         &'a self,
@@ -157,12 +172,18 @@ impl Board {
             let (item, listing) = &self.lineup.listings[usize::from(index)];
             placements.push(Placement {
                 item: *item,
+                variant: None,
                 familiarity: viewer.familiarity(index),
                 propensity: Some(propensity),
             });
             items.push(&listing.item);
         });
         drop(by_bucket);
+        for placement in placements.iter_mut().filter(|_| self.lineup.has_variants) {
+            // A user's lot is the same at each visit, so their headline changes only as far as the shares do.
+            let lot = viewer.user.map_or_else(|| rng.random(), |user| seeded(user.0, [placement.item.0]).random());
+            placement.variant = self.variant(placement.item, lot);
+        }
         Slate {
             module: self.key,
             wait_for_views: self.wait_for_views,

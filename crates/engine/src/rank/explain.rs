@@ -59,7 +59,11 @@ impl Ranker {
     /// One for each placement of a visit that this ranker has just decided, one slate after another.
     pub fn explain(&self, visit: &Visit) -> Vec<Explanation> {
         let bucket = self.buckets.iter().position(|(key, _)| *key == visit.bucket).expect("the visit is this ranker's");
-        visit.slates.iter().flat_map(|slate| self.explain_slate(&self.boards[&slate.module], bucket, visit, slate)).collect()
+        visit
+            .slates
+            .iter()
+            .flat_map(|slate| self.explain_slate(&self.boards[&slate.module], bucket, visit, slate))
+            .collect()
     }
 
     fn explain_slate(&self, board: &Board, bucket: usize, visit: &Visit, slate: &Slate) -> Vec<Explanation> {
@@ -70,10 +74,12 @@ impl Ranker {
             return vec![plain; slate.placements.len()];
         };
         let viewer = board.viewer(visit.user, &visit.features, &self.basis.users, visit.id.time);
-        let (beliefs, factors) = (planner.beliefs_for(&visit.profile, &viewer), planner.factors(&visit.profile, &viewer));
+        let (beliefs, factors) =
+            (planner.beliefs_for(&visit.profile, &viewer), planner.factors(&visit.profile, &viewer));
         let tastes = planner.taste_scores(&visit.profile);
         let mean = |index: u16| {
-            beliefs[usize::from(index)].mean() * factors.as_ref().map_or(1.0, |factors| factors[usize::from(index)].into())
+            beliefs[usize::from(index)].mean()
+                * factors.as_ref().map_or(1.0, |factors| factors[usize::from(index)].into())
         };
         let mut left = slate.eligible.clone().unwrap_or_else(|| (0..lineup.listings.len() as u16).collect());
         let explain = |placement: &Placement| {
@@ -83,7 +89,8 @@ impl Ranker {
             let editors = lineup.module.standing(&lineup.listings[usize::from(index)].1.item);
             let belief = beliefs[usize::from(index)];
             let (usual, mut reasons) = shared_reasons(planner, placement.item, editors, belief);
-            let [seen, read, liking] = placement.familiarity.parts().map(|part| planner.beliefs.leanings.familiar(part));
+            let [seen, read, liking] =
+                placement.familiarity.parts().map(|part| planner.beliefs.leanings.familiar(part));
             let taste = tastes.as_ref().map_or(0.0, |scores| scores[usize::from(index)]);
             let own = [(Cause::Tastes, taste), (Cause::Seen, seen), (Cause::Read, read), (Cause::Interests, liking)];
             reasons.extend(own.map(|(cause, score)| Reason { cause, factor: score.exp().into() }));
@@ -92,7 +99,12 @@ impl Ranker {
             reasons.sort_by(|one, other| other.factor.ln().abs().total_cmp(&one.factor.ln().abs()));
             Explanation {
                 exploration: is_random || (passed_over && board.planner(bucket).is_some()),
-                estimate: Some(Estimate { estimate: belief.mean(), standard_deviation: belief.standard_deviation(), usual, reasons }),
+                estimate: Some(Estimate {
+                    estimate: belief.mean(),
+                    standard_deviation: belief.standard_deviation(),
+                    usual,
+                    reasons,
+                }),
                 ..plain.clone()
             }
         };

@@ -17,6 +17,7 @@ pub(super) struct Lineup {
     pub until: Time,
     pub listings: Vec<(ItemKey, Arc<Listing>)>,
     pub pool: Arc<Pool>,
+    pub has_variants: bool,
     indices: HashMap<ItemKey, u16>,
     by_tag: HashMap<u32, u16>,
     /// For each topic, its items, and its share of the topics of each. Made for the first user who has clicked.
@@ -33,6 +34,7 @@ impl Lineup {
             until: module.next_change(now),
             pool: Arc::new(Pool { key: PoolKey::of(key, keys()), module: module.id.clone(), items }),
             indices: keys().zip(0..).collect(),
+            has_variants: listings.iter().any(|(_, listing)| !listing.variants.is_empty()),
             by_tag: keys().map(tag).zip(0..).collect(),
             by_topic: OnceLock::new(),
             listings,

@@ -9,3 +9,4 @@ mod policies;
 mod segments;
 mod tracking;
 mod traffic;
+mod variants;

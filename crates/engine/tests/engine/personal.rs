@@ -14,7 +14,10 @@ use crate::traffic::{Traffic, ask, assert_near, person};
 const SECTIONS: [&str; 4] = ["sport", "opera", "travel", "money"];
 
 fn item(id: usize) -> Item {
-    Item { features: [("section", Value::Category(SECTIONS[id % 4]))].into_iter().collect(), ..Item::new(id.to_string()) }
+    Item {
+        features: [("section", Value::Category(SECTIONS[id % 4]))].into_iter().collect(),
+        ..Item::new(id.to_string())
+    }
 }
 
 fn user(number: u64) -> Visitor {
@@ -23,7 +26,12 @@ fn user(number: u64) -> Visitor {
 
 /// Each hour a new item takes the place of the oldest of 8. A minute has 40 visits of two slots.
 /// `chance` is of a click in slot 1, by the visitor's number, on the item with this id.
-fn run(hours: usize, people: u64, visitor: impl Fn(u64) -> Visitor, chance: impl Fn(u64, usize, Placement) -> f64) -> Traffic {
+fn run(
+    hours: usize,
+    people: u64,
+    visitor: impl Fn(u64) -> Visitor,
+    chance: impl Fn(u64, usize, Placement) -> f64,
+) -> Traffic {
     let mut traffic = Traffic::new("", 0, 1);
     for hour in 0..hours {
         traffic.edit(Edit::ReplaceAll((hour..hour + 8).map(item).collect()));
@@ -63,18 +71,23 @@ fn factor(estimate: &Estimate, cause: Cause) -> f64 {
 #[test]
 fn a_new_item_starts_from_what_its_section_did_overall_and_with_each_kind_of_visitor() {
     let rates = |woman: bool| if woman { [0.03, 0.15, 0.09, 0.03] } else { [0.15, 0.03, 0.09, 0.03] };
-    let mut traffic = run(24, 1_000, |who| person(who % 2 == 0, 20 + (who % 47) as u8), |who, id, _| rates(who % 2 == 0)[id % 4]);
+    let mut traffic =
+        run(24, 1_000, |who| person(who % 2 == 0, 20 + (who % 47) as u8), |who, id, _| rates(who % 2 == 0)[id % 4]);
     traffic.edit(Edit::ReplaceAll((100..104).map(item).collect()));
     for woman in [true, false] {
         let found: Vec<f64> = estimates(&mut traffic, person(woman, 40)).iter().map(|(_, own)| own.estimate).collect();
         let (liked, disliked) = (usize::from(woman), usize::from(!woman));
-        assert!(found[liked] > 2.5 * found[disliked] && found[liked] > found[2] && found[2] > 1.5 * found[3], "{found:?}");
+        assert!(
+            found[liked] > 2.5 * found[disliked] && found[liked] > found[2] && found[2] > 1.5 * found[3],
+            "{found:?}"
+        );
     }
 }
 
 #[test]
 fn features_that_tell_nothing_come_to_change_nothing() {
-    let mut traffic = run(24, 1_000, |who| person(who % 2 == 0, 20 + (who % 47) as u8), |_, id, _| [0.04, 0.08, 0.12][id % 3]);
+    let mut traffic =
+        run(24, 1_000, |who| person(who % 2 == 0, 20 + (who % 47) as u8), |_, id, _| [0.04, 0.08, 0.12][id % 3]);
     for visitor in [person(true, 22), person(false, 60)] {
         estimates(&mut traffic, visitor).iter().for_each(|(_, own)| assert_near(factor(own, Cause::Tastes), 1.0, 0.12));
     }

@@ -127,7 +127,7 @@ impl<'a> Teacher<'a> {
     fn lesson(&self, slate: &[Noted<'_>], pick: fn(&Noted<'_>) -> bool, bucket: BucketKey, time: Time) -> Lesson {
         let (log, first) = (self.log, slate[0].row);
         let showing = |&Noted { row, familiarity, .. }: &Noted<'_>| {
-            (Spot { slot: row.slot, item: log.listing(row).key, familiarity }, row.click)
+            (Spot { familiarity, ..Spot::new(row.slot, log.listing(row).key) }, row.click)
         };
         let mut lesson = Lesson {
             time,

@@ -22,6 +22,9 @@ pub use orderings::{Above, Orderings, Slots};
 pub use scores::Scores;
 use shares::{Batch, into_draws};
 
+/// The share of a belief's variance that blurs its index when a batch would teach all that there is to know.
+const BATCH_BLUR: f64 = 0.25;
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Exploration {
     /// By descending mean.
@@ -34,6 +37,9 @@ pub enum Exploration {
     Thompson { spread: f64, optimism: f64 },
     /// By descending [`index`], over `horizon` times each item's remaining traffic.
     Gittins { horizon: f64 },
+    /// By a draw about each [`index`], which strays by `spread` standard deviations of the belief, and by more where
+    /// one batch would teach much. So a busy epoch does not go all to one order.
+    BlurredGittins { horizon: f64, spread: f64 },
     /// By descending [`discounted_index`].
     DiscountedGittins { discount: f64 },
     /// By descending [`index`], over the next `steps` showings or as many as remain.
@@ -78,6 +84,17 @@ impl Exploration {
             }
             Exploration::Gittins { horizon } => {
                 by_index(with_lives.map(|(belief, life)| index(belief, horizon * life)), rng)
+            }
+            Exploration::BlurredGittins { horizon, spread } => {
+                let blur = |belief: Gamma| {
+                    let taught = outlook.batch / (outlook.batch + belief.rate);
+                    ((spread * spread + BATCH_BLUR * taught) / belief.shape).sqrt().min(1.0)
+                };
+                let laws: Vec<_> =
+                    with_lives.map(|(belief, life)| (index(belief, horizon * life), blur(belief))).collect();
+                Scores::new(beliefs.len(), draws, |_, item| {
+                    laws[item].0 * (laws[item].1 * rng.sample::<f64, _>(rand_distr::StandardNormal)).exp()
+                })
             }
             Exploration::DiscountedGittins { discount } => {
                 by_index(beliefs.iter().map(|&belief| discounted_index(belief, discount)), rng)

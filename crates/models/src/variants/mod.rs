@@ -3,7 +3,7 @@
 //! A variant's log click rate is its item's level plus a constant of its own. Traffic moves between variants while the
 //! level fades, so totals would favour whichever was shown early. The level is therefore tracked as a random walk.
 //! How far variants differ and how fast the level moves are unknown: each item is followed under sixteen hypotheses,
-//! and the module learns how often each holds.
+//! and the site learns how often each holds.
 
 mod best;
 mod comparison;
@@ -35,7 +35,6 @@ const HORIZON: f64 = 0.06;
 /// Gives an item a click rate and a future before it has been shown.
 const HEAD_START: Tally = Tally { clicks: 10.0, exposure: 500.0 };
 
-/// The learner for one module.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Variants {
     trials: BTreeMap<u64, Trial>,
