@@ -12,7 +12,7 @@ pub enum Unit {
     Count,
     /// 0.25 is 25%.
     Percent,
-    /// 0.25 is +25%. The axis holds and marks 0.
+    /// 0.25 is +25%. The axis holds and marks 0, and ends at −100% at the latest.
     Gain,
     /// Milliseconds since 1970, shown in UTC.
     Time,
@@ -95,6 +95,7 @@ impl Axis {
         widths.retain(|width| width.is_finite());
         widths.sort_by(f64::total_cmp);
         let reach = widths.get(widths.len() / 2).map_or(0.0, |width| 1.5 * width).max((most - least) / 2.0);
+        let reach = if self.unit == Unit::Gain { reach.min(most.max(1.0)) } else { reach };
         let ends = values.iter().flat_map(Value::ends).map(|end| end.clamp(least - reach, most + reach));
         let [mut low, mut high] = ends.fold([least, most], widen);
         if high - low <= 1e-9 * high.abs() {
@@ -109,6 +110,9 @@ impl Axis {
         let step = self.step((high - low) * spacing / (pixels[1] - pixels[0]).abs());
         if !matches!(self.unit, Unit::Time | Unit::Count) {
             (low, high) = ((low / step + 1e-9).floor() * step, (high / step - 1e-9).ceil() * step);
+        }
+        if self.unit == Unit::Gain && least >= -1.0 {
+            low = low.max(-1.0);
         }
         let multiples = (low / step - 1e-9).ceil() as i64..=(high / step + 1e-9).floor() as i64;
         let ticks = multiples.map(|multiple| multiple as f64 * step).map(|tick| (tick, self.label(tick, step)));
@@ -156,6 +160,11 @@ pub(super) struct Scale {
 }
 
 impl Scale {
+    pub fn leaves_out(&self, figure: f64) -> bool {
+        let [low, high] = self.range;
+        (figure - figure.clamp(low, high)).abs() > 1e-6 * (high - low)
+    }
+
     /// To a tenth of a pixel. A figure out of range stops at the edge.
     pub fn pixel(&self, figure: f64) -> f64 {
         let ([low, high], [start, end]) = (self.range, self.pixels);

@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use super::{Axis, Chart, Value, canvas, class_of_series, legend, nothing_to_show, shorten};
 
 /// Ample for the average letter of a label.
-const LETTER_WIDTH: f64 = 6.8;
+const LETTER_WIDTH: f64 = 7.2;
 
 #[derive(Clone, Debug)]
 pub struct Dots {
@@ -31,7 +31,7 @@ impl Chart for Dots {
     fn draw(&self, width: f64) -> Markup {
         let longest = self.rows.iter().map(|(label, _)| label.chars().count()).max().unwrap_or(0);
         let letters = longest.clamp(2, (0.4 * width / LETTER_WIDTH) as usize);
-        let (left, right) = ((letters as f64 * LETTER_WIDTH).round() + 16.0, width - 24.0);
+        let (left, right) = ((letters as f64 * LETTER_WIDTH).round() + 20.0, width - 24.0);
         let values = self.rows.iter().flat_map(|(_, values)| values).copied();
         let Some(x) = self.axis.scale(values, [left, right], 56.0) else { return nothing_to_show() };
         let lane = if self.series.len() > 1 { 10.0 } else { 18.0 };
@@ -46,6 +46,9 @@ impl Chart for Dots {
                     circle cx=(at) cy=(y) r=(if self.series.len() > 1 { 3.5 } else { 5.0 }) {}
                 }
                 line.whisker x1=(x.pixel(low)) x2=(x.pixel(high)) y1=(y) y2=(y) {}
+                @for (end, back) in [(low, 5.0), (high, -5.0)].into_iter().filter(|(end, _)| x.leaves_out(*end)) {
+                    path.whisker d={ "M" (x.pixel(end) + back) "," (y - 3.0) "l" (-back) ",3l" (back) ",3" } {}
+                }
             }
         };
         let content = html! {

@@ -66,7 +66,7 @@ impl Lines {
 
 impl Chart for Lines {
     fn draw(&self, width: f64) -> Markup {
-        let (left, right, top, bottom) = (54.0, width - 20.0, 28.0, HEIGHT - 42.0);
+        let (left, right, top, bottom) = (62.0, width - 20.0, 28.0, HEIGHT - 42.0);
         let points = || self.series.iter().flat_map(|series| &series.points).filter(|point| point.1.is_known());
         let spacing = if self.x.unit == Unit::Count { 36.0 } else { 64.0 };
         let x = self.x.scale(points().map(|point| Value::exact(point.0)), [left + 8.0, right], spacing);

@@ -44,21 +44,18 @@ impl Report<'_> {
     fn headlines(&self, baseline: &str) -> Vec<Headline> {
         let mut best: Vec<_> = self.challengers().iter().collect();
         best.sort_by(|a, b| b.estimate.ctr.unwrap_or(0.0).total_cmp(&a.estimate.ctr.unwrap_or(0.0)));
-        let headline = |result: &PolicyResult| {
-            let value = lift(result);
-            let verdict = match value.interval {
-                _ if value.figure.is_nan() => return "The log cannot tell".into(),
-                Some([low, _]) if low > 0.0 => "More clicks than",
-                Some([_, high]) if high < 0.0 => "Fewer clicks than",
-                Some([0.0, 0.0]) => return format!("The same as {baseline}"),
-                _ => "No clear difference from",
+        let challengers = best.into_iter().take(MOST_HEADLINES - 1).map(|result| {
+            let (value, label) = (lift(result), result.policy.clone());
+            let (gain, interval) = (Unit::Gain.spell(value.figure), Unit::Gain.spell_interval(value));
+            let (figure, note) = match value.interval {
+                _ if value.figure.is_nan() => ("Unknown".into(), "The log cannot tell".into()),
+                Some([low, _]) if low > 0.0 => (gain, format!("More clicks than {baseline}: {interval}")),
+                Some([_, high]) if high < 0.0 => (gain, format!("Fewer clicks than {baseline}: {interval}")),
+                Some([0.0, 0.0]) => (gain, format!("The same as {baseline}")),
+                // A large figure that is only noise would be what readers remember.
+                _ => ("Unclear".into(), format!("Against {baseline}: {interval}")),
             };
-            format!("{verdict} {baseline}: {}", Unit::Gain.spell_interval(value))
-        };
-        let challengers = best.into_iter().take(MOST_HEADLINES - 1).map(|result| Headline {
-            label: result.policy.clone(),
-            figure: Unit::Gain.spell(lift(result).figure),
-            note: headline(result),
+            Headline { label, figure, note }
         });
         let base = &self.results()[self.challengers().len()];
         let note = format!("The baseline's click rate: {}", Unit::Percent.spell_interval(rate(base)));
@@ -138,7 +135,8 @@ impl Report<'_> {
             precision.series.push(Series::new(if points.is_empty() { "" } else { policy }, points));
         }
         let note = "Of the clicks in slot 1, the share whose item the policy would have ranked among its first i.";
-        let mut sections = vec![Section::half("Precision at i", note).with(&precision)];
+        let section = if self.breakdown.slot_bias.is_empty() { Section::wide } else { Section::half };
+        let mut sections = vec![section("Precision at i", note).with(&precision)];
 
         let relative = Axis::new("Click rate, relative to slot 1", Unit::Percent).holding(0.0);
         let mut bias = Lines::new(Axis::new("Slot", Unit::Count), relative);
@@ -156,12 +154,12 @@ impl Report<'_> {
         let lifts_of = |part: &Part<String>| part.results[..self.challengers().len()].iter().map(lift).collect();
         let lifts = Dots {
             series: self.challengers().iter().map(|result| result.policy.clone()).collect(),
-            rows: segments.iter().map(|part| (part.name.clone(), lifts_of(part))).collect(),
+            rows: segments.iter().map(|part| (brief(&part.name), lifts_of(part))).collect(),
             ..Dots::new(self.lift_axis())
         };
         let row = |Part { name, description, rows, clicks, .. }: &Part<String>| {
             let share = Unit::Percent.spell(*rows as f64 / self.evaluation.rows as f64);
-            vec![name.clone(), description.clone(), share, count(*clicks)]
+            vec![brief(name), brief(description), share, count(*clicks)]
         };
         let table = Table::new(&["Segment", "What sets it apart", "Rows", "Clicks"], 2, segments.iter().map(row));
         let note = "Largest segment first. Among many intervals, about one in twenty misses by chance.";
@@ -201,7 +199,7 @@ fn heat_map(Tastes { feature, random_rows, topics, cells }: &Tastes, segments: &
         thin: *thin,
         detail: format!("{} clicks, where {} were expected", Unit::Count.spell(*clicks), Unit::Number.spell(*expected)),
     };
-    let rows = segments.iter().zip(cells).map(|(part, cells)| (part.name.clone(), cells.iter().map(heat).collect()));
+    let rows = segments.iter().zip(cells).map(|(part, cells)| (brief(&part.name), cells.iter().map(heat).collect()));
     let note = format!(
         "Clicks on {}, relative to what the segment's overall rate, the items and their slots would give: 1.50 is half \
          as many again. Cells with few clicks are pulled towards 1. {}",
@@ -211,7 +209,18 @@ fn heat_map(Tastes { feature, random_rows, topics, cells }: &Tastes, segments: &
             false => "From all rows, so a policy that already knew these tastes can blur them.",
         }
     );
-    Section::wide("Who likes what", note).with(&HeatMap { columns: topics.clone(), rows: rows.collect() })
+    Section::wide("Who likes what", note)
+        .with(&HeatMap { columns: topics.iter().map(|topic| brief(topic)).collect(), rows: rows.collect() })
+}
+
+/// Cuts hashes short, as logs that are made anonymous are full of them.
+fn brief(text: &str) -> String {
+    let cut = |piece: &str| {
+        let word = piece.trim_end_matches(|letter: char| !letter.is_ascii_alphanumeric());
+        let is_hash = word.len() >= 24 && word.bytes().all(|byte| byte.is_ascii_hexdigit());
+        if is_hash { format!("{}…{}", &word[..6], &piece[word.len()..]) } else { piece.into() }
+    };
+    text.split_inclusive(|letter: char| !letter.is_ascii_alphanumeric()).map(cut).collect()
 }
 
 fn rate_axis() -> Axis {

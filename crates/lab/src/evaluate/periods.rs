@@ -8,7 +8,7 @@ use super::log::Row;
 const LENGTHS: [i64; 10] = [1, 5, 15, 30, 60, 180, 360, 720, 1_440, 10_080];
 const COUNTS: (usize, usize) = (8, 36);
 /// A thin log gets fewer periods, so that each says something.
-const CLICKS_A_PERIOD: usize = 200;
+const CLICKS_A_PERIOD: usize = 50;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Periods {
@@ -18,7 +18,7 @@ pub struct Periods {
 }
 
 impl Periods {
-    /// `rows` are in order of time, and there is at least one.
+    /// `rows` are in order of time, and there is at least one. `clicks` are those that the estimates rest on.
     pub fn of(rows: &[Row], clicks: usize) -> Periods {
         let most = (clicks / CLICKS_A_PERIOD).clamp(COUNTS.0, COUNTS.1);
         let longer = std::iter::successors(LENGTHS.last().copied(), |minutes| Some(2 * minutes));

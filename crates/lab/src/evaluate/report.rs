@@ -9,6 +9,7 @@ use tempfile::NamedTempFile;
 
 use super::breakdown::{Breakdown, Weighed, slot_bias};
 use super::log::Row;
+use super::periods::Periods;
 use super::replay::Replay;
 use super::segments::{Segments, Source};
 use super::tastes::{self, Tastes};
@@ -80,11 +81,14 @@ impl<'s> Report<'s> {
         names: &[&str],
         segments: Option<&Segments>,
     ) -> Breakdown {
-        let (rows, periods) = (replay.log.scored(), replay.measures.periods);
+        let rows = replay.log.scored();
         let estimator = replay.measures.weights_under.expect("a report keeps weights");
         let names = names.iter().copied().filter(|name| *name != runs.baseline).chain([runs.baseline]);
         let weights = |name| (name, runs.of(name).map(|run| run.scores.weights.as_slice()));
         let weighed = Weighed { rows, estimator, policies: names.clone().map(weights).collect() };
+        let overall: Vec<_> = names.map(|name| runs.result(name, estimator)).collect();
+        let clicks = overall.iter().map(|result| result.estimate.ctr.unwrap_or(0.0) * result.estimate.effective_rows);
+        let periods = Periods::of(rows, clicks.fold(f64::INFINITY, f64::min) as usize);
         let slots = rows.iter().map(|row| usize::from(row.slot)).max().unwrap_or(0);
         let starts = (0..periods.count).map(|index| periods.start(index));
         let by_segment = |segments: &Segments| {
@@ -96,7 +100,7 @@ impl<'s> Report<'s> {
         Breakdown {
             estimator,
             span: [rows[0].time, rows[rows.len() - 1].time],
-            overall: names.map(|name| runs.result(name, estimator)).collect(),
+            overall,
             period: periods.length,
             periods: weighed.by(starts.collect(), |row| periods.index(row.time)),
             slots: weighed.by((1..=slots).collect(), |row| usize::from(row.slot) - 1),

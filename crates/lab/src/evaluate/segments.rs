@@ -4,11 +4,11 @@ use std::cmp::Reverse;
 use std::path::Path;
 
 use masthead_engine::catalog::{Edit, ItemsChange};
-use masthead_engine::config::{Fit, Recipe};
-use masthead_engine::keys::{BucketKey, ModelKey};
+use masthead_engine::config::{Fit, Recipe, Segmenting};
+use masthead_engine::keys::{BucketKey, ModelKey, UserKey};
 use masthead_engine::learn::Warming;
 use masthead_engine::record::{Control, Spot};
-use masthead_engine::segmentation::Segmentation;
+use masthead_engine::segmentation::{Count, Method, Segmentation};
 use masthead_engine::{Config, Item, Lesson, Record, State};
 
 use super::log::{Log, Row};
@@ -18,6 +18,9 @@ use crate::segment;
 use crate::workshop::MOST_LESSONS;
 
 const DEFAULT_MODEL: &str = "kmeans";
+/// The default model has fewer segments on a thin log, so that each says something.
+const DEFAULT_COUNTS: (usize, usize) = (3, 20);
+const CLICKS_A_SEGMENT: usize = 1_000;
 /// Past this many, the smallest are shown as one.
 const MOST_SHOWN: usize = 24;
 
@@ -30,6 +33,14 @@ enum Making {
 }
 
 impl Source {
+    fn default_for(log: &Log) -> Source {
+        let clicks = log.scored().iter().filter(|row| row.click).count();
+        let count = Count::UpTo((clicks / CLICKS_A_SEGMENT).clamp(DEFAULT_COUNTS.0, DEFAULT_COUNTS.1));
+        let kmeans =
+            Segmenting { method: Method::Kmeans, count, min_support: Segmenting::MIN_SUPPORT, min_clicker_ratio: None };
+        Source(DEFAULT_MODEL.into(), Making::ToFit(Fit::Segments(kmeans)))
+    }
+
     /// A model of the config, or else a file.
     pub fn named(name: &str, config: &Config) -> Result<Source, Error> {
         let file = Path::new(name);
@@ -86,7 +97,7 @@ impl Segments {
         let Some(asked) = asked else {
             let of_policy =
                 served.clone().find_map(|(name, segmentation)| Segments::new(name.clone(), segmentation, log));
-            return of_policy.or_else(|| make(Source::named(DEFAULT_MODEL, config).ok()?));
+            return of_policy.or_else(|| make(Source::default_for(log)));
         };
         let doubt = format!("the report has no segments, since `{}` does not tell the log's visitors apart", asked.0);
         let segments = make(asked);
@@ -121,9 +132,9 @@ impl Segments {
     }
 }
 
-/// On visits from all over the log or, if some rows are set aside from scoring, from those.
+/// On visits from all over the log or, if a tenth of it or more is set aside from scoring, from that part.
 fn fit_to_log(fit: &Fit, &Replay { log, pools, seed, .. }: &Replay<'_>) -> Option<Segmentation> {
-    let rows = if log.unscored > 0 { &log.rows[..log.unscored] } else { &log.rows };
+    let rows = if 10 * log.unscored >= log.rows.len() { &log.rows[..log.unscored] } else { &log.rows };
     let visits = rows.iter().map(|row| row.visit as usize + 1).max()?;
     let (step, modules) = (visits.div_ceil(MOST_LESSONS), log.module_keys());
     let mut lessons = Vec::<Lesson>::new();
@@ -135,7 +146,8 @@ fn fit_to_log(fit: &Fit, &Replay { log, pools, seed, .. }: &Replay<'_>) -> Optio
                 time: row.time,
                 module: modules[listing.module as usize],
                 bucket: BucketKey::of(&log.buckets.values[usize::from(row.bucket)]),
-                user: visit.user,
+                // Anonymous visits that look alike are many people, and not one.
+                user: visit.user.or(Some(UserKey(index as u64))),
                 features: log.visits.features(visit).clone(),
                 past_clicks: visit.past_clicks,
                 conduct: visit.conduct(),

@@ -35,7 +35,7 @@ impl Topics {
         let total = |members: &[usize]| members.iter().map(|member| clicks[*member]).sum::<usize>();
         let most_clicked = |mut topics: Vec<(String, Vec<usize>)>| {
             topics.sort_by_cached_key(|(_, members)| Reverse(total(members)));
-            topics.truncate(MOST_TOPICS);
+            topics.truncate(topics.partition_point(|(_, members)| total(members) > 0).min(MOST_TOPICS));
             topics
         };
         let by = |name: &str| {
