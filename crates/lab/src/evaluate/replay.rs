@@ -57,13 +57,17 @@ impl Replay<'_> {
         let (scored_from, mut unreported) = (log.scored()[0].time, 0);
         let (knows_visitors, nobody) = (detail(policy) == Detail::Features, Features::default());
         let deepest_precision = self.measures.precision_at.iter().copied().max().unwrap_or(1);
+        let module_of = |row: &Row| log.listing(row).module;
+        // The count of decisions moves the engine's draws, so it must not hang on visits that only a rival needs.
+        let share_a_slate = |a: &Row, b: &Row| {
+            (if knows_visitors { a.visit == b.visit } else { a.slot < b.slot })
+                && (a.pool, module_of(a)) == (b.pool, module_of(b))
+        };
         for instant in log.rows.chunk_by(|a, b| a.time == b.time) {
             let now = instant[0].time;
             pools.upload(log, calendar.advance(now), &mut deployment.site, now);
             deployment.keep_up(now)?;
-            let module_of = |row: &Row| log.listing(row).module;
-            for slate in instant.chunk_by(|a, b| (a.visit, a.pool) == (b.visit, b.pool) && module_of(a) == module_of(b))
-            {
+            for slate in instant.chunk_by(share_a_slate) {
                 let (first, module) = (&slate[0], module_of(&slate[0]));
                 // Naming candidates is slow, and needless when they are all that is live and their order is unused.
                 let candidates = (pools.candidates.get(first.pool as usize).map(Vec::as_slice))

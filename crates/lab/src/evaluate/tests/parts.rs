@@ -128,6 +128,6 @@ fn a_policy_gets_the_same_result_in_any_company_and_any_order_of_rows() {
         let settings = Settings { policies: of(policies).policies, ..with_policy("engagement = 'history'", &[]) };
         try_evaluate(&log, None, settings).unwrap().results
     };
-    let together = results(&["auto", "own", "emp-kmeans"]);
-    assert_eq!(together, [results(&["auto"]), results(&["own"]), results(&["emp-kmeans"])].concat());
+    let policies = ["auto", "thompson", "own", "emp-kmeans"];
+    assert_eq!(results(&policies), policies.map(|policy| results(&[policy])).concat());
 }
