@@ -8,6 +8,7 @@ mod model;
 mod module;
 mod note;
 mod personal;
+mod rehearsal;
 mod tracking;
 mod trained;
 mod variants;

@@ -14,16 +14,16 @@ use crate::{Lesson, Span, State, Time};
 const MOST_USER_BYTES: usize = 32 << 20;
 
 /// A copy of as much of the state as it takes to fit and warm one model.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Warming {
-    key: ModelKey,
+    pub(super) key: ModelKey,
     version: u32,
     restores: Option<u32>,
     now: Time,
     click_wait: Span,
     slates: u64,
-    catalog: Catalog,
-    reducer: Reducer,
+    pub(super) catalog: Catalog,
+    pub(super) reducer: Reducer,
 }
 
 impl Warming {
@@ -85,21 +85,30 @@ impl Warming {
         self.reducer.module(module).is_some_and(|learner| learner.learns_from(bucket))
     }
 
+    /// The model as it would be in service.
+    pub fn installed(&self, recipe: Recipe, fitted: Arc<Fitted>) -> Arc<Installed> {
+        let Warming { version, restores, now, slates, .. } = *self;
+        Arc::new(Installed { version, since: now, slates, restores, recipe, fitted })
+    }
+
     /// `lessons` are in order of time.
     pub fn warm(mut self, recipe: Recipe, fitted: Arc<Fitted>, lessons: &[Lesson]) -> Installation {
-        let Warming { key, version, restores, now, slates, .. } = self;
-        let model = Arc::new(Installed { version, since: now, slates, restores, recipe, fitted });
-        let (installed, since) =
-            (&Models::from([(key, model.clone())]), lessons.first().map_or(now, |first| first.time));
-        for (key, module) in self.catalog.modules() {
-            self.reducer.modules.entry(key).and_modify(|learner| learner.start_over(module, installed, since));
-        }
-        let mut users = Users::default();
+        let (key, model) = (self.key, self.installed(recipe, fitted));
+        let (installed, mut users) = (&Models::from([(key, model.clone())]), Users::default());
+        self.start_over(installed, lessons);
         let around = &mut Surroundings { catalog: &mut self.catalog, installed, users: &mut users };
         lessons.iter().for_each(|lesson| self.reducer.take_lesson(lesson, around));
-        self.reducer.reach(now, around);
+        self.reducer.reach(self.now, around);
         let modules = self.reducer.modules.into_iter();
         let warmed = modules.flat_map(|(module, learner)| learner.models.into_iter().map(move |model| (module, model)));
         Installation { key, model, warmed: warmed.collect(), users: users.into_beliefs(MOST_USER_BYTES) }
+    }
+
+    /// Forgets what the policies have learnt, to learn it again from `lessons`.
+    pub(super) fn start_over(&mut self, installed: &Models, lessons: &[Lesson]) {
+        let since = lessons.first().map_or(self.now, |first| first.time);
+        for (key, module) in self.catalog.modules() {
+            self.reducer.modules.entry(key).and_modify(|learner| learner.start_over(module, installed, since));
+        }
     }
 }

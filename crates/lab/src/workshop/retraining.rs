@@ -1,18 +1,18 @@
 //! Trains a model on all but the latest of a site's traffic, and judges it on the rest.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use masthead_engine::config::Training;
 use masthead_engine::installed::Fitted;
-use masthead_engine::trained::{Link, Trained, user_key};
-use masthead_engine::{Item, Lesson, Span, Time};
+use masthead_engine::trained::user_key;
+use masthead_engine::{Lesson, Span, Time};
 use masthead_tables::ReadOptions;
 use serde::{Deserialize, Serialize};
 
 use super::job::{FITTED_ON, WARMED_ON, check_size};
 use super::{Error, History, Job, Made, Traffic, Wanted};
-use crate::train::metrics::Metrics;
-use crate::train::{self, Dataset, Kind, Rows, Settings, Tables, predict};
+use crate::train::{self, Dataset, Kind, Rows, Settings, Tables};
 
 /// With the bound on lessons, this bounds the memory and time of training, however many slots a slate has.
 const MOST_ROWS: usize = 5_000_000;
@@ -21,8 +21,7 @@ const HELD_OUT_ONE_IN: usize = 5;
 /// With fewer, to train on or to judge by, a win would be luck.
 const FEWEST_CLICKS: usize = 30;
 
-/// How a new model and its rival did on traffic that neither was trained on. Each predicted a second of it, and then
-/// learnt from that second, as it would in service.
+/// How the policy did with a new model and with its rival, on traffic that neither was trained on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Contest {
     pub from: Time,
@@ -37,8 +36,8 @@ pub struct Contest {
 #[serde(rename_all = "snake_case")]
 pub enum Rival {
     InService,
-    /// One click rate an item, for as long as no model of clicks is in service.
-    Popularity,
+    /// The policy's own parts, which serve until there is a model.
+    NoModel,
 }
 
 /// Why a site could not train and serve this, if it could not.
@@ -78,12 +77,11 @@ pub(super) fn retrain(job: &Job, training: &Training, history: &dyn History) -> 
     known.add_catalog(site.catalog());
     let (lessons, end) = (within_limit(&lessons), site.mature_until());
 
-    let in_service = job.in_service.as_ref().and_then(|installed| installed.trained());
-    let in_service = in_service.filter(|model| model.link() == Link::Clicks && model.until < Some(end));
+    let in_service = job.in_service.as_ref().filter(|installed| installed.trained().is_some());
     // The winner is warmed on what was held out, and so misses none of it.
     let share = lessons.get(lessons.len() - lessons.len() / HELD_OUT_ONE_IN).map_or(end, |lesson| lesson.time);
-    let unseen = in_service.and_then(|model| model.until).map(|until| until + Span(1));
-    let from = share.max(site.now() - WARMED_ON).max(unseen.unwrap_or(share));
+    let unseen = in_service.and_then(|model| model.trained()?.until).map(|until| until + Span(1));
+    let from = share.max(site.now() - WARMED_ON).max(unseen.filter(|&unseen| unseen <= site.now()).unwrap_or(share));
     let since = |time: Time| lessons.partition_point(|lesson| lesson.time < time);
     let (earlier, held_out) = lessons.split_at(since(from));
     let [taught, clicks] = [earlier, held_out].map(|lessons| lessons.iter().flat_map(Lesson::clicks).count());
@@ -93,12 +91,11 @@ pub(super) fn retrain(job: &Job, training: &Training, history: &dyn History) -> 
         )));
     }
 
-    let rows_of = |lessons| Rows::of_lessons(lessons, &known, site.catalog(), &job.config);
-    let (mut rows, items) = (rows_of(earlier), known.clone().into_vec());
+    let mut rows = Rows::of_lessons(earlier, &known, site.catalog(), &job.config);
     let (users, options) = (training.users.clone(), ReadOptions::default());
     let tables = Tables { observations: PathBuf::new(), users, items: None, options };
     tables.join_by(&mut rows, &|id| history.user_key(id), &mut Vec::new(), &|_, _| {})?;
-    let data = match Dataset::new(rows, &items) {
+    let data = match Dataset::new(rows, &known.clone().into_vec()) {
         Err(train::Error::Data(lack)) => return Ok(Made::Lacking(lack)),
         data => data?,
     };
@@ -110,27 +107,22 @@ pub(super) fn retrain(job: &Job, training: &Training, history: &dyn History) -> 
     check_size(train::FORMAT.wrap(&model).len() as u64).map_err(Error::Training)?;
 
     // The users' table plays no part from here on, as a model in service has only what each visit sends.
-    let held_out = rows_of(held_out);
-    let (rival, rival_log_loss) = match in_service {
-        Some(rival) => {
-            let since_training = rows_of(&lessons[unseen.map_or(0, since)..]);
-            (Rival::InService, log_loss(&with_slots_of(&model, rival), &since_training, &items, from)?)
-        }
-        None => {
-            let popularity = train::train(&data, &Settings::new(Kind::Popularity), &|_, _| {})?;
-            (Rival::Popularity, log_loss(&popularity, &held_out, &items, from)?)
-        }
-    };
-    let log_loss = log_loss(&model, &held_out, &items, from)?;
+    let (fitted, recent) = (Arc::new(Fitted::Trained(model.into())), &lessons[since(from - WARMED_ON)..]);
+    let mut site = site.clone();
+    site.recall_items(recent, |item| known.0.get(&item));
+    let log_loss = site.log_loss(Some(site.installed(job.recipe.clone(), fitted.clone())), recent, from);
     if !log_loss.is_finite() {
         return Err(Error::Training("the new model's predictions are not numbers".into()));
     }
-    let contest = Contest { from, rows: held_out.len(), clicks, log_loss, rival, rival_log_loss };
-    Ok(if rival_log_loss <= log_loss {
-        Made::Lost(contest)
-    } else {
-        Made::New(Fitted::Trained(model.into()).into(), Some(contest))
-    })
+    let contest = Contest {
+        from,
+        rows: held_out.iter().map(|lesson| lesson.showings.len()).sum(),
+        clicks,
+        log_loss,
+        rival: if in_service.is_some() { Rival::InService } else { Rival::NoModel },
+        rival_log_loss: site.log_loss(in_service.cloned(), recent, from),
+    };
+    Ok(if contest.rival_log_loss <= log_loss { Made::Lost(contest) } else { Made::New(fitted, Some(contest)) })
 }
 
 fn within_limit(lessons: &[Lesson]) -> &[Lesson] {
@@ -140,23 +132,6 @@ fn within_limit(lessons: &[Lesson]) -> &[Lesson] {
         rows > MOST_ROWS
     });
     &lessons[last_left_out.map_or(0, |at| at + 1)..]
-}
-
-/// In service the site weighs the slots, and so a model's own idea of them must not decide a contest.
-fn with_slots_of(new: &Trained, rival: &Trained) -> Trained {
-    let mut rival = rival.clone();
-    for module in &mut rival.modules {
-        let same = new.modules.iter().find(|other| other.id == module.id || new.modules.len() == 1);
-        same.into_iter().for_each(|same| module.slot_weights.clone_from(&same.slot_weights));
-    }
-    rival
-}
-
-/// The rows before `from` only teach.
-fn log_loss(model: &Trained, rows: &Rows, items: &[Item], from: Time) -> Result<f64, Error> {
-    let mut predictions = predict(model, rows, items, Some(Span::seconds(1)))?;
-    predictions.rows.retain(|row| row.time >= from);
-    Ok(Metrics::of(&predictions).log_loss.unwrap_or(f64::NAN))
 }
 
 impl From<train::Error> for Error {

@@ -83,7 +83,9 @@ fn train_reads_a_folder_in_use_as_it_would_its_export_and_joins_raw_ids() {
 
     let joined = site.run("train logistic --observations data --users users.csv --out joined.model");
     assert_eq!(json!([joined["user_terms"], joined["warnings"]]), json!([2, []]));
-    let fresh = Server::start(site.command("serve --data fresh --listen 127.0.0.1:0 --model joined.model"));
+    let fresh = Server::start(
+        site.command("serve --data fresh --listen 127.0.0.1:0 --clock manual --seed 1 --model joined.model"),
+    );
     fresh.stock("front", 4);
     assert_eq!(favourites(&fresh), ["1", "2"]);
 
@@ -101,7 +103,7 @@ fn a_retrained_model_serves_only_if_it_wins_and_a_rollback_holds_for_a_period() 
     read(&server, 20..=20, with_habit);
     let Value::Object(first) = status(&server) else { panic!() };
     let contest = &first["last_attempt"]["held_out"];
-    assert_eq!(json!([first["version"], first["since"], contest["rival"]]), json!([1, time(20), "popularity"]));
+    assert_eq!(json!([first["version"], first["since"], contest["rival"]]), json!([1, time(20), "no_model"]));
     assert!(contest["log_loss"].as_f64() < contest["rival_log_loss"].as_f64());
     assert!(first["trained_until"].as_str() < contest["from"].as_str());
     assert_eq!(favourites(&server), ["1", "2"]);

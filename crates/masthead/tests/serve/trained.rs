@@ -164,7 +164,7 @@ fn a_model_that_cannot_serve_is_refused_at_the_start_with_the_reason() {
     }
 }
 
-const WORLD: &str = "--visits-a-day 1500 --users 100 --pool 6 --slots 2 --modules 1 --click-rate 0.1 --lifetime 3d";
+const WORLD: &str = "--visits-a-day 1500 --users 100 --pool 16 --slots 2 --modules 1 --click-rate 0.1 --lifetime 12h";
 const EXPLORATIONS: [&str; 3] = ["greedy", "ucb", "thompson"];
 
 fn number(value: &Value) -> f64 {
@@ -222,11 +222,10 @@ fn the_propensities_of_a_trained_model_match_its_frequencies() {
 #[test]
 fn offline_work_trains_a_model_on_its_own_traffic() {
     let site =
-        Site::new("policy = 'own'\nmodels.m.kind = 'logistic'\npolicies.own.trained = 'm'\npolicies.untrained = {}");
+        Site::new("policy = 'own'\nmodels.m.kind = 'logistic'\npolicies.own = { preset = 'ucb', trained = 'm' }");
     let world = "--days 3 --visits-a-day 5000 --users 500 --pool 6 --slots 2 --modules 1 --click-rate 0.1";
     site.run(&format!("simulate --policy random {world} --out log.csv --items-out items.csv"));
-    let results =
-        &site.run(&format!("simulate --config masthead.toml --policy own --policy untrained {world}"))["results"];
+    let results = &site.run(&format!("simulate --config masthead.toml --policy own --policy ucb {world}"))["results"];
     assert!(results[0]["clicks"] != results[1]["clicks"] && number(&results[0]["over_random"]) > 0.1, "{results}");
     let warnings =
         |flags| site.run(&format!("evaluate log.csv --config masthead.toml {flags}"))["warnings"].to_string();
