@@ -58,7 +58,12 @@ impl Board {
                         slot_weights: slot_weights.unwrap_or_else(|| vec![1.0]),
                     };
                     let beliefs = learnt.and_then(|learnt| learnt.of(Subject::of(&learning, bucket))).cloned();
-                    let beliefs = beliefs.unwrap_or_else(|| Beliefs::unlearnt(learning.model).into());
+                    let beliefs = beliefs.unwrap_or_else(|| {
+                        // A module that is newer than the snapshot has its trained model from its first visit.
+                        let installed = learning.trained.and_then(|key| Some((key, basis.models.get(&key)?.clone())));
+                        let trained = installed.map(|(key, model)| (key, model, Default::default()));
+                        Beliefs { trained, ..Beliefs::unlearnt(learning.model) }.into()
+                    });
                     Filler::Learning(Planner::new(learning.exploration, beliefs, lineup.clone(), epoch).into())
                 }
             };
