@@ -36,6 +36,8 @@ pub(super) struct Chain<'a> {
     /// The variance of a rating around its score, and its mean over the kept sweeps.
     pub noise: f32,
     pub mean_noise: f32,
+    /// Of the last sweep's draws.
+    pub misfit: f64,
     pub random: Xoshiro256PlusPlus,
 }
 
@@ -57,9 +59,10 @@ pub(super) enum Role {
 impl Chain<'_> {
     pub fn sweep(&mut self, sweep: usize) {
         let sweeps = self.settings.sweeps;
-        let (burn_in, is_warming) = (sweeps / 3, sweep < WARMING_SWEEPS.min(sweeps.div_ceil(4)));
+        let (burn_in, is_warming) = (self.settings.burn_in(), sweep < WARMING_SWEEPS.min(sweeps.div_ceil(4)));
         let turn = Turn {
             fits_variances: !is_warming,
+            pace: 1.0 / (1.0 + sweep.saturating_sub(burn_in) as f32 / 5.0),
             fits_flexible: [burn_in / 3, 2 * burn_in / 3, burn_in, sweeps - 1].contains(&sweep),
             kept: (sweep + 1).saturating_sub(burn_in),
         };
@@ -92,6 +95,7 @@ impl Chain<'_> {
         // One rating's worth of prior keeps the noise of a perfect fit above zero.
         let squares = -2.0 * totals.log_likelihood * f64::from(self.noise);
         self.noise = ((squares + 1.0) / (self.rows.len() + 1) as f64) as f32;
+        self.misfit = if self.link == Link::Clicks { -totals.log_likelihood } else { squares };
         self.mean_noise += (self.noise - self.mean_noise) / turn.kept.max(1) as f32;
     }
 

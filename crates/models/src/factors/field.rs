@@ -50,13 +50,19 @@ impl<'a> Field<'a> {
         }
         effects.centres = centres;
 
-        let (mut slope, mut curvature) = (0.0, 1.0);
+        let (mut slopes, mut curvatures) = (vec![0.0; width], vec![0.0; width]);
         for id in 0..effects.ids() {
             for (at, (lead, slack)) in leads.row(id).iter().zip(effects.slack(id)).enumerate() {
-                slope += f64::from(lead * effects.pulls.row(id)[at]);
-                curvature += f64::from(lead * lead * slack * effects.information.row(id)[at]);
+                slopes[at] += f64::from(lead * effects.pulls.row(id)[at]);
+                curvatures[at] += f64::from(lead * lead * slack * effects.information.row(id)[at]);
             }
         }
+        // A variance scales the neighbours' lead too, which each id's draw took as given.
+        for (at, variance) in effects.variances.iter().enumerate().filter(|(_, variance)| **variance > 0.0) {
+            totals.excess[at] += self.correlation * slopes[at] as f32 / variance;
+            totals.certainty[at] += 0.5 * curvatures[at] as f32 * (self.correlation / variance).powi(2);
+        }
+        let (slope, curvature) = (slopes.iter().sum::<f64>(), 1.0 + curvatures.iter().sum::<f64>());
         let step = (0.5 * slope / curvature).clamp(-0.1, 0.1) as f32;
         self.correlation = (self.correlation + step).clamp(0.0, GREATEST_CORRELATION);
         totals

@@ -28,6 +28,8 @@ pub(super) struct Layer<'a> {
 #[derive(Clone, Copy)]
 pub(super) struct Turn {
     pub fits_variances: bool,
+    /// From 1 toward 0: how far variances move. They settle, so that the kept sweeps share the factors' scales.
+    pub pace: f32,
     pub fits_flexible: bool,
     /// How many sweeps have been kept, with this one. Zero during burn-in.
     pub kept: usize,
@@ -74,11 +76,11 @@ impl<'a> Layer<'a> {
                     flexible.fit(free, random.random(), moves);
                 }
             }
-            let mut targets = Targets { pulls: &effects.pulls, weights, crowding, moves };
+            let mut targets = Targets { pulls: &effects.pulls, weights, moves };
             for columns in &mut self.regressions {
                 columns.draw(&mut targets, random);
                 if turn.fits_variances {
-                    columns.fit_variances();
+                    columns.fit_variances(turn.pace);
                 }
             }
             effects.centres.add(1.0, moves);
@@ -91,7 +93,7 @@ impl<'a> Layer<'a> {
             if turn.fits_variances && *variance > 0.0 && totals.certainty[at] > 0.0 {
                 // The sum in the denominator keeps a step short when the data say little.
                 let step = *variance * totals.excess[at] / (*variance * *variance * totals.certainty[at] + 10.0);
-                *variance = (*variance * (1.0 + (0.5 * step).clamp(-0.2, 0.25))).max(LEAST_VARIANCE);
+                *variance = (*variance * (1.0 + turn.pace * (0.5 * step).clamp(-0.2, 0.25))).max(LEAST_VARIANCE);
             }
         }
     }

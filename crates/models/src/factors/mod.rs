@@ -28,6 +28,7 @@ mod tests;
 pub use beliefs::{Factors, ItemFactors, UserFactors};
 pub use population::Description;
 
+use self::chain::Chain;
 use crate::link::Link;
 use crate::segments::Sparse;
 use crate::topics::Corpus;
@@ -35,6 +36,11 @@ use crate::topics::Corpus;
 /// A vector holds a bias and the factors, and a user's also holds their mood.
 pub const GREATEST_RANK: usize = crate::gaussian::MOST_DIMENSIONS - 2;
 
+/// Chains are started until they have this many observations between them, or are this many.
+const ROWS_FOR_STARTS: usize = 500_000;
+const MOST_STARTS: usize = 12;
+
+#[derive(Clone)]
 pub struct Problem<'a> {
     /// For ratings, `noise` is their whole variance.
     pub link: Link,
@@ -131,10 +137,29 @@ impl std::str::FromStr for Prior {
 
 /// `progress` is told the sweeps done and their total. Equal seeds give equal models on any number of threads.
 pub fn fit(problem: Problem<'_>, settings: Settings, progress: &(dyn Fn(u64, u64) + Sync)) -> Factors {
-    let mut chain = chain::Chain::new(problem, settings);
-    for sweep in 0..settings.sweeps {
-        chain.sweep(sweep);
-        progress(sweep as u64 + 1, settings.sweeps as u64);
-    }
+    // With scales for modules the posterior has poor modes, most of all on little data. There, several chains burn in.
+    let has_modes = problem.modules > 1 && settings.structure == Structure::Factors;
+    let starts = if has_modes { (ROWS_FOR_STARTS / problem.observations.len()).clamp(1, MOST_STARTS) } else { 1 };
+    let (burn_in, mut done) = (settings.burn_in(), 0);
+    let mut run = |chain: &mut Chain<'_>, sweeps: std::ops::Range<usize>| {
+        for sweep in sweeps {
+            chain.sweep(sweep);
+            done += 1;
+            progress(done, (settings.sweeps + (starts - 1) * burn_in) as u64);
+        }
+    };
+    let burnt = std::iter::repeat_n(problem, starts).zip(0_u64..).map(|(problem, start)| {
+        let mut chain = Chain::new(problem, Settings { seed: settings.seed.wrapping_add(start << 32), ..settings });
+        run(&mut chain, 0..burn_in);
+        chain
+    });
+    let mut chain = burnt.min_by(|one, other| one.misfit.total_cmp(&other.misfit)).expect("there is a start");
+    run(&mut chain, burn_in..settings.sweeps);
     chain.summary()
+}
+
+impl Settings {
+    fn burn_in(self) -> usize {
+        self.sweeps / 3
+    }
 }

@@ -28,9 +28,8 @@ pub(super) struct Columns {
 /// The marginal log-likelihood as a quadratic in the centres, and how far they have been moved from where it was taken.
 pub(super) struct Targets<'a> {
     pub pulls: &'a Table,
-    /// Curvatures, times `crowding`.
+    /// Curvatures, overstated so that factors which move together do not overshoot.
     pub weights: &'a Table,
-    pub crowding: f32,
     pub moves: &'a mut Table,
 }
 
@@ -65,11 +64,9 @@ impl Columns {
                 }
                 let mut noise = [0.0; LANES];
                 noise[..variances.len()].iter_mut().for_each(|noise| *noise = random.sample(StandardNormal));
-                // A damped step needs more noise than a full one, to leave the same distribution.
                 let coefficient = &mut self.coefficients.blocks[index * stride + block];
                 let stiffness = weight.mul_add(variance, 1.0);
-                let share = (weight * variance).mul_add(1.0 / targets.crowding, 1.0) / stiffness;
-                let deviation = ((-share + 2.0) * variance / stiffness).sqrt();
+                let deviation = (variance / stiffness).sqrt();
                 let longest = deviation.mul_add(6.0, LONGEST_MOVE);
                 let step = ((slope * variance - load(coefficient)) / stiffness).max(-longest).min(longest);
                 let change = deviation.mul_add(load(&noise), step);
@@ -83,7 +80,7 @@ impl Columns {
     }
 
     /// The M-step for the variances. Their last values count as two coefficients, so that few columns cannot end at 0.
-    pub fn fit_variances(&mut self) {
+    pub fn fit_variances(&mut self, pace: f32) {
         const LEAST: f32 = 1e-6;
         let mut squares: Vec<_> = self.variances.iter().map(|variance| 2.0 * variance).collect();
         for index in 0..self.columns.height() {
@@ -92,7 +89,7 @@ impl Columns {
         for (variance, squares) in
             self.variances.iter_mut().zip(squares).filter(|(variance, _)| self.learns_variances && **variance > 0.0)
         {
-            *variance = (squares / (self.columns.height() + 2) as f32).max(LEAST);
+            *variance += pace * ((squares / (self.columns.height() + 2) as f32).max(LEAST) - *variance);
         }
     }
 }

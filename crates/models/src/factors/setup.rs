@@ -22,10 +22,11 @@ use crate::topics::Sampler;
 const BIAS_VARIANCE: f32 = 0.15;
 const PRODUCT_VARIANCE: f32 = 0.1;
 
-/// Where each group of columns is in a side's regressions. Any later ones describe an id's history, which a newcomer lacks.
+/// Where each group of columns is in a side's regressions. Only rated items have the last, which a newcomer lacks.
 pub(super) const INTERCEPTS: usize = 0;
 pub(super) const FEATURES: usize = 1;
 pub(super) const WORDS: usize = 2;
+pub(super) const RATERS: usize = 4;
 
 impl<'a> Chain<'a> {
     pub fn new(problem: Problem<'a>, settings: Settings) -> Chain<'a> {
@@ -59,7 +60,11 @@ impl<'a> Chain<'a> {
             of_items,
             rows.iter().map(|row| (row.item, edge(row, [row.user, row.module]))),
         );
-        let (user_layer, mut item_layer) = (side(users, by_user, link, settings), side(items, by_item, link, settings));
+        let (user_layer, mut item_layer) = (side(users, by_user, settings), side(items, by_item, settings));
+        // People choose what to rate, so who chose an item tells of it. Who was shown it does not.
+        if link != Link::Clicks && settings.structure != Structure::FeatureOnly && settings.prior != Prior::Zero {
+            item_layer.regressions.extend(raters(&item_layer.effects));
+        }
         for id in 0..items.features.height() {
             let Effects { draws, variances, spreads, .. } = &mut item_layer.effects;
             for (draw, variance) in draws.row_mut(id).iter_mut().zip(&*variances).skip(1) {
@@ -128,6 +133,7 @@ impl<'a> Chain<'a> {
             topics,
             noise: 1.0,
             mean_noise: 1.0,
+            misfit: 0.0,
             random,
         }
     }
@@ -158,7 +164,7 @@ fn merge_repeats(rows: &mut Vec<Observation>) {
     *rows = merged;
 }
 
-fn side<'a>(side: Side<'a>, mut effects: Effects, link: Link, settings: Settings) -> Layer<'a> {
+fn side<'a>(side: Side<'a>, mut effects: Effects, settings: Settings) -> Layer<'a> {
     let (ids, Settings { prior, structure, .. }) = (effects.ids(), settings);
     effects.spreads[if structure == Structure::FeatureOnly { 0 } else { side.named }..].fill(0.0);
     let field = side.graph.map(|graph| Field::new(graph, &mut effects));
@@ -178,33 +184,29 @@ fn side<'a>(side: Side<'a>, mut effects: Effects, link: Link, settings: Settings
     let mut variances = share(if prior == Prior::Zero { 0.0 } else { 1.0 });
     variances[0] = 1.0;
     let is_linear = prior != Prior::Lasso || flexible.is_none();
-    let mut regressions = vec![
+    let regressions = vec![
         Columns::new(intercepts, variances).with_fixed_variances(),
         regression(is_linear.then_some(side.features), 0.3),
         regression(side.words, 0.3),
     ];
-    // People choose what to rate, so their choices tell of them and of the items. What they were shown does not.
-    if link != Link::Clicks && structure != Structure::FeatureOnly && prior != Prior::Zero {
-        let counts = || (0..side.named).map(|id| (effects.edges_of(id).len() as f32).ln());
-        let mean = counts().sum::<f32>() / side.named as f32;
-        regressions.push(Columns::new(
-            Sparse::from_rows(ids, [(0..).zip(counts().map(|count| 0.5 * (count - mean)))]),
-            share(0.3),
-        ));
-        regressions.push(Columns::new(histories(&effects, side.named), share(1.0)));
-    }
     Layer { regressions, flexible, field, ..Layer::new(effects) }
 }
 
-/// A column for each partner, in which each named id that met it has a value. An id's values have a length of 1.
-fn histories(effects: &Effects, named: usize) -> Sparse {
-    let partners = effects.edges.iter().map(|edge| edge.partners[0] as usize + 1).max().unwrap_or(0);
-    let row = |id| {
-        let mut met: Vec<_> = effects.edges_of(id).iter().map(|edge| edge.partners[0]).collect();
-        met.sort_unstable();
-        met.dedup();
-        let value = 1.0 / (met.len() as f32).sqrt();
-        met.into_iter().map(move |partner| (partner, value))
+/// Regressions on how many rated each item, and on who did. An item's values for its raters have a length of 1.
+fn raters(items: &Effects) -> [Columns; 2] {
+    let (ids, users) = (items.ids(), items.edges.iter().map(|edge| edge.partners[0] as usize + 1).max().unwrap_or(0));
+    let counts = || (0..ids).map(|id| (items.edges_of(id).len() as f32).ln());
+    let mean = counts().sum::<f32>() / ids as f32;
+    let how_many = Sparse::from_rows(ids, [(0..).zip(counts().map(|count| 0.5 * (count - mean)))]);
+    let who = |id| {
+        let mut raters: Vec<_> = items.edges_of(id).iter().map(|edge| edge.partners[0]).collect();
+        raters.sort_unstable();
+        raters.dedup();
+        let value = 1.0 / (raters.len() as f32).sqrt();
+        raters.into_iter().map(move |user| (user, value))
     };
-    Sparse::from_rows(partners, (0..named).map(row)).transposed()
+    [
+        Columns::new(how_many, items.variances.iter().map(|variance| 0.3 * variance).collect()),
+        Columns::new(Sparse::from_rows(users, (0..ids).map(who)).transposed(), items.variances.clone()),
+    ]
 }

@@ -8,7 +8,7 @@ use super::effects::Pass;
 use super::habits::{Mood, audiences, item_life};
 use super::layer::Layer;
 use super::population::{Description, Local, Population, square};
-use super::setup::{FEATURES, INTERCEPTS, WORDS};
+use super::setup::{FEATURES, INTERCEPTS, RATERS, WORDS};
 use super::{Observation, Side, Structure};
 use crate::link::Link;
 use crate::vector::{Table, add_scaled};
@@ -30,6 +30,9 @@ impl Chain<'_> {
         {
             layer.effects.draws.clone_from(&layer.means);
             layer.effects.variances.clone_from(&layer.mean_variances);
+            // What an item's raters explain of it was itself learnt from its ratings, and is no more certain.
+            let raters = layer.regressions.get(RATERS).map(|raters| raters.variances.as_slice());
+            add_scaled(&mut layer.effects.variances, 1.0, raters.unwrap_or_default());
         }
         self.noise = self.mean_noise;
         let offsets = self.offsets();
@@ -100,7 +103,7 @@ impl Chain<'_> {
             return (population, departures);
         }
 
-        // What the regressions on history add, on average, a newcomer is taken to have too.
+        // What the regressions on raters add, on average, a newcomer is taken to have too.
         let free = effects.variances.iter().take_while(|variance| **variance > 0.0).count();
         let (named, share, mut shift) = (side.named, 1.0 / (side.named + 1) as f32, vec![0.0; width]);
         let mut expected = Table::zeros(effects.ids(), width);
