@@ -132,9 +132,11 @@ def myfm(data: Path, _scratch: Path) -> None:
     of_users = [sparse.identity(len(users)), *(pd.get_dummies(users[column]) for column in users)]
     of_items = [sparse.identity(len(items)), pd.get_dummies(items["year"] // 10), items["genres"].str.get_dummies()]
 
+    def stack(groups: list[Any]) -> Any:
+        return sparse.hstack([sparse.csr_matrix(each, dtype=float) for each in groups], "csr")
+
     def blocks(rows: Any) -> list[Any]:
         sides = [(users.index.get_indexer(rows["user"]), of_users), (items.index.get_indexer(rows["item"]), of_items)]
-        stack = lambda groups: sparse.hstack([sparse.csr_matrix(each, dtype=float) for each in groups], "csr")  # noqa: E731
         return [RelationBlock(indexes, stack(groups)) for indexes, groups in sides]
 
     model, inputs, shapes = MyFMRegressor(rank=5), blocks(train), [each.shape[1] for each in of_users + of_items]

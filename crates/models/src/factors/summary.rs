@@ -15,7 +15,7 @@ use crate::vector::{Table, add_scaled};
 
 const DAY: f64 = 86_400.0;
 /// Tastes change over years.
-const USER_MEMORY: f64 = 1_500.0 * DAY;
+const USER_MEMORY: f64 = 500.0 * DAY;
 /// An item's appeal changes over this many of the median item's lives.
 const ITEM_MEMORY_IN_LIVES: f64 = 20.0;
 
