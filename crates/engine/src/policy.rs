@@ -71,7 +71,7 @@ pub(crate) const GITTINS: Exploration = Exploration::Gittins { horizon: 1.0 };
 pub(crate) const BAYES_PLAN: Exploration = Exploration::BayesPlan { horizon: 1.0 };
 pub(crate) const BATCHED_UCB: Exploration = Exploration::BatchedUcb { optimism: 1.5 };
 /// An index prices an item against a sure rival. Real rivals are being explored too, so it looks less far ahead.
-pub(crate) const BLURRED_GITTINS: Exploration = Exploration::BlurredGittins { horizon: 0.3, spread: 0.1 };
+pub(crate) const BLURRED_GITTINS: Exploration = Exploration::BlurredGittins { horizon: 0.08, spread: 0.1 };
 
 pub(crate) const AUTO: Learning = Learning {
     interpretation: Interpretation::PLAIN,

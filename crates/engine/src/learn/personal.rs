@@ -19,6 +19,8 @@ use crate::{Span, Time};
 const LEVEL_VARIANCES: (f64, f64) = (0.25, 0.03);
 /// The shared effects follow about this many of the latest clicks.
 const MEMORY: f64 = 30_000.0;
+/// Showings past this many change nothing more.
+const MOST_TIMES: u8 = 20;
 /// What is left of the recent occasions after an interval.
 const PACE_KEPT: f64 = 0.8;
 
@@ -52,7 +54,10 @@ pub(super) struct Setting {
 pub(crate) struct Leanings {
     /// In order of item. Empty if tastes play no part.
     tastes: Vec<(ItemKey, Vector)>,
-    shared: Vector,
+    /// By the times that an item was shown, from 0. Empty if that plays no part.
+    seen: Vec<f32>,
+    read: f32,
+    liking: f32,
 }
 
 impl Personal {
@@ -154,7 +159,9 @@ impl Personal {
     pub fn leanings(&self, module: &Module) -> Leanings {
         let items = module.listings.keys().filter(|_| self.parts.tastes);
         let tastes = items.map(|&item| (item, self.tastes.coefficients(item.0))).collect();
-        Leanings { tastes, shared: self.shared.coefficients }
+        let (shared, times) = (&self.shared.coefficients, (0..=MOST_TIMES).filter(|_| self.parts.fatigue));
+        let seen = times.map(|times| familiar(shared, Familiarity::after(times))).collect();
+        Leanings { tastes, seen, read: shared[READ.0], liking: shared[LIKING.0] }
     }
 
     fn fit_shared(&mut self) {
@@ -186,12 +193,14 @@ impl Leanings {
     }
 
     pub fn heeds_familiarity(&self) -> bool {
-        self.shared[..=LIKING.0].iter().any(|&effect| effect != 0.0)
+        !self.seen.is_empty() || self.liking != 0.0
     }
 
     /// What a user's history with an item adds to the logarithm of its click rate.
+    #[inline]
     pub fn familiar(&self, familiarity: Familiarity) -> f32 {
-        familiar(&self.shared, familiarity)
+        let seen = self.seen.get(usize::from(familiarity.times().min(MOST_TIMES))).unwrap_or(&0.0);
+        seen + self.read * f32::from(familiarity.is_read()) + self.liking * familiarity.liking()
     }
 }
 
@@ -205,7 +214,7 @@ fn familiar(coefficients: &Vector, familiarity: Familiarity) -> f32 {
 fn describe(familiarity: Familiarity, effects: &mut Vector) {
     if familiarity.times() > 0 {
         // Together these can follow a curve that falls at once, steadily, or less and less.
-        let times = f32::from(familiarity.times());
+        let times = f32::from(familiarity.times().min(MOST_TIMES));
         SEEN.iter().zip([times.min(8.0), 1.0, times.ln_1p()]).for_each(|(effect, value)| effects[effect.0] = value);
     }
     effects[READ.0] = familiarity.is_read().into();

@@ -15,7 +15,6 @@ use crate::Time;
 use crate::installed::Profile;
 use crate::learn::Beliefs;
 use crate::trained::{ItemBelief, Link, Score, Trained, UserBelief};
-use crate::users::Familiarity;
 
 /// Large pools draw fewer orders, so that a plan takes no longer to make than this many draws of an item.
 const ITEM_DRAWS_A_PLAN: usize = 80_000;
@@ -118,9 +117,7 @@ impl Planner {
         let is_familiar = !viewer.familiarity.is_empty() && leanings.heeds_familiarity();
         let mut scores = tastes.or_else(|| is_familiar.then(|| smallvec::smallvec![0.0; viewer.familiarity.len()]))?;
         for (score, &familiarity) in scores.iter_mut().zip(&viewer.familiarity) {
-            if familiarity != Familiarity::default() {
-                *score += leanings.familiar(familiarity);
-            }
+            *score += leanings.familiar(familiarity);
         }
         scores.iter_mut().for_each(|score| *score = score.exp());
         Some(scores)

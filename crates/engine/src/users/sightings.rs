@@ -25,6 +25,11 @@ pub struct Familiarity {
 pub(super) struct Sightings(SmallVec<[u32; 4]>);
 
 impl Familiarity {
+    /// With an item that was shown so many times, up to 127, and never clicked.
+    pub(crate) fn after(times: u8) -> Familiarity {
+        Familiarity { history: times, liking: 0 }
+    }
+
     /// Up to 127.
     pub fn times(self) -> u8 {
         self.history & !READ
