@@ -43,11 +43,18 @@ impl Cholesky {
     }
 }
 
+#[derive(Clone, Copy)]
+pub(crate) struct Effort {
+    pub most_steps: usize,
+    /// The search ends when the squared residual is this share of what it was at first.
+    pub tolerance: f64,
+}
+
 /// Solves `times(x) = right` by conjugate gradients from `point`. `scaled` solves a system that is roughly the same.
 pub(crate) fn conjugate_gradients(
     mut point: Vec<f64>,
     right: &[f64],
-    most_steps: usize,
+    Effort { most_steps, tolerance }: Effort,
     scaled: impl Fn(&[f64]) -> Vec<f64>,
     times: impl Fn(&[f64]) -> Vec<f64>,
 ) -> Vec<f64> {
@@ -55,7 +62,7 @@ pub(crate) fn conjugate_gradients(
     add_scaled(&mut residual, -1.0, &times(&point));
     let mut direction = scaled(&residual);
     let mut size = inner(&residual, &direction);
-    let small = 1e-12 * size;
+    let small = tolerance * size;
     for _ in 0..most_steps {
         if size <= small {
             break;

@@ -11,15 +11,15 @@ use rayon::prelude::*;
 
 use super::bilinear::{Fitter, Group};
 use super::cells::{Cell, Table};
-use super::dense::{Cholesky, conjugate_gradients, divided, principal_components};
+use super::dense::{Cholesky, Effort, conjugate_gradients, divided, principal_components};
 use super::ridge::{column_means, spreads};
 use super::{Basis, Bilinear};
 use crate::Loss;
 use crate::segments::sparse::{add_scaled, inner};
 
-const STEPS: usize = 4;
-/// Items are summed in this many runs, whatever the number of threads.
-const RUNS: usize = 16;
+const EFFORT: Effort = Effort { most_steps: 4, tolerance: 1e-2 };
+/// Users are summed in runs of this many, whatever the number of threads.
+const RUN: usize = 8_192;
 /// No Newton step moves a coordinate further than this under logistic loss, whose curvature changes fast.
 const LONGEST_STEP: f64 = 1.0;
 
@@ -28,20 +28,25 @@ struct Posterior {
     offsets: Vec<f32>,
     mean: Vec<f64>,
     /// `E[(bias, θ) (bias, θ)']`
-    moments: Vec<f64>,
+    moments: Vec<f32>,
     /// For each cell, its curvature, and that times its working response.
     working: Vec<(f32, f32)>,
 }
 
 impl Basis {
-    /// Starts from the slopes that `fitter` found on `table`, and keeps its shared coefficients as the offset.
-    pub fn reduced_rank(table: &Table<'_>, fitter: &Fitter, rank: usize, sweeps: usize) -> Basis {
-        let shares = table.user_shares();
+    /// Keeps the shared coefficients that `fitter` found on `table` as the offset. Without a basis to `start` from, it
+    /// starts from the fitter's slopes.
+    pub fn reduced_rank(table: &Table<'_>, fitter: &Fitter, rank: usize, sweeps: usize, start: Option<Basis>) -> Basis {
+        let (shares, slope_variance) = (table.user_shares(), fitter.variances[Group::OwnSlope as usize]);
         let means = column_means(table.users, &shares);
-        let mut basis = Basis::of_slopes(table, fitter, rank);
-        let slope_variance = fitter.variances[Group::OwnSlope as usize];
-        basis.loadings.iter_mut().chain(&mut basis.centre).for_each(|each| *each *= slope_variance.sqrt());
-        let em = Em { table, fitter, rank, variances: spreads(table.users, &shares, &means), means };
+        let of_slopes =
+            || Basis::of_slopes(table, fitter, rank).loadings.iter().map(|each| each * slope_variance.sqrt()).collect();
+        let mut basis = Basis::centred(start.map_or_else(of_slopes, |basis| basis.loadings), rank, &means);
+        let mut cells_of_users = vec![Vec::new(); table.users.height()];
+        for (item, cells) in (0..).zip(&table.cells) {
+            (0..).zip(*cells).for_each(|(at, cell)| cells_of_users[cell.user as usize].push((item, at)));
+        }
+        let em = Em { table, fitter, rank, cells_of_users, variances: spreads(table.users, &shares, &means), means };
         let (offset, mut precisions) = (fitter.model(), vec![rank as f64 / slope_variance; rank]);
         let start = |(item, own): (usize, &[f64])| em.start(&offset, item, own[0] + inner(&own[1..], &em.means));
         let mut items: Vec<_> = fitter.effects().enumerate().map(start).collect();
@@ -58,6 +63,8 @@ struct Em<'a> {
     table: &'a Table<'a>,
     fitter: &'a Fitter,
     rank: usize,
+    /// Each is an item, and a place among its cells.
+    cells_of_users: Vec<Vec<(u32, u32)>>,
     /// Of the user columns.
     means: Vec<f64>,
     variances: Vec<f64>,
@@ -113,33 +120,44 @@ impl Em<'_> {
             add_scaled(&mut row, item.mean[at], &item.mean);
             row
         };
-        item.moments = (0..size).flat_map(moments).collect();
+        item.moments = (0..size).flat_map(moments).map(|each| each as f32).collect();
     }
 
     fn maximise(&self, basis: Basis, items: &[Posterior], precisions: &mut [f64]) -> Basis {
         let (rank, size) = (self.rank, self.rank + 1);
-        let right = self.gather(items, |item, (curvature, pull), _, sum| {
-            add_scaled(sum, pull, &item.mean[1..]);
-            add_scaled(sum, -curvature, &item.moments[1..]);
+        // A user's cells are summed once, so that the steps below cost nothing for each cell.
+        let mut sums = vec![0.0; self.cells_of_users.len() * size * size];
+        sums.par_chunks_exact_mut(size * size).zip(&self.cells_of_users).for_each(|(sums, cells)| {
+            for &(item, at) in cells {
+                let item = &items[item as usize];
+                let (curvature, pull) = item.working[at as usize];
+                sums.iter_mut().zip(&item.moments).for_each(|(sum, moment)| *sum += curvature * moment);
+                // The first row then has the part that the bias explains, less the working response.
+                sums.iter_mut().zip(&item.mean).for_each(|(sum, mean)| *sum -= pull * *mean as f32);
+            }
         });
+        let rows_of =
+            |user: usize| sums[user * size * size..].chunks_exact(size).take(size).map(|row: &[f32]| &row[1..]);
+        let add = |vector: &mut [f64], factor: f64, row: &[f32]| {
+            vector.iter_mut().zip(row).for_each(|(sum, each)| *sum += factor * f64::from(*each));
+        };
+        let right = self.gather(|user, vector| rows_of(user).take(1).for_each(|row| add(vector, -1.0, row)));
         let mut information = vec![0.0; rank];
         for item in items {
             let curvature: f64 = item.working.iter().map(|working| f64::from(working.0)).sum();
-            (0..rank).for_each(|at| information[at] += curvature * item.moments[(at + 1) * (size + 1)]);
+            (0..rank).for_each(|at| information[at] += curvature * f64::from(item.moments[(at + 1) * (size + 1)]));
         }
         let of_column = |variance| information.iter().zip(&*precisions).map(move |(own, prior)| variance * own + prior);
         let diagonal: Vec<f64> = self.variances.iter().flat_map(of_column).collect();
         let loadings = conjugate_gradients(
             basis.loadings,
             &right,
-            STEPS,
+            EFFORT,
             |left| divided(left, &diagonal),
             |point| {
                 let users = self.projections(&Basis::centred(point.to_vec(), rank, &self.means));
-                let mut image = self.gather(items, |item, (curvature, _), user, sum| {
-                    for (row, each) in item.moments.chunks_exact(size).zip(&users[user * size..]).skip(1) {
-                        add_scaled(sum, curvature * each, &row[1..]);
-                    }
+                let mut image = self.gather(|user, vector| {
+                    rows_of(user).zip(&users[user * size..]).skip(1).for_each(|(row, &each)| add(vector, each, row));
                 });
                 image
                     .iter_mut()
@@ -157,33 +175,25 @@ impl Em<'_> {
         Basis::centred(loadings, rank, &self.means)
     }
 
-    /// The sum over cells of `(w − mean w)` times the vector that `add` makes of an item, a cell's working numbers and
-    /// its user.
-    fn gather(&self, items: &[Posterior], add: impl Fn(&Posterior, (f64, f64), usize, &mut [f64]) + Sync) -> Vec<f64> {
-        let (rank, width) = (self.rank, self.means.len());
+    /// The sum over users of `(w − mean w)` times the vector that `fill` makes for them.
+    fn gather(&self, fill: impl Fn(usize, &mut [f64]) + Sync) -> Vec<f64> {
+        let (rank, width, users) = (self.rank, self.means.len(), self.table.users);
         let of_run = |run: usize| {
             // The last row sums the vectors alone.
             let (mut sums, mut vector) = (vec![0.0; (width + 1) * rank], vec![0.0; rank]);
-            for (item, cells) in items.iter().zip(&self.table.cells).skip(run).step_by(RUNS) {
-                for (cell, &(curvature, pull)) in cells.iter().zip(&item.working) {
-                    vector.fill(0.0);
-                    add(item, (curvature.into(), pull.into()), cell.user as usize, &mut vector);
-                    for &(column, value) in
-                        self.table.users.row(cell.user as usize).iter().chain(&[(width as u32, 1.0)])
-                    {
-                        add_scaled(&mut sums[column as usize * rank..], value.into(), &vector);
-                    }
+            for user in (run * RUN..users.height()).take(RUN) {
+                vector.fill(0.0);
+                fill(user, &mut vector);
+                for &(column, value) in users.row(user) {
+                    add_scaled(&mut sums[column as usize * rank..], value.into(), &vector);
                 }
+                add_scaled(&mut sums[width * rank..], 1.0, &vector);
             }
             sums
         };
+        let runs: Vec<_> = (0..users.height().div_ceil(RUN)).into_par_iter().map(of_run).collect();
         let mut sums = vec![0.0; (width + 1) * rank];
-        (0..RUNS)
-            .into_par_iter()
-            .map(of_run)
-            .collect::<Vec<_>>()
-            .iter()
-            .for_each(|run| add_scaled(&mut sums, 1.0, run));
+        runs.iter().for_each(|run| add_scaled(&mut sums, 1.0, run));
         let total = sums.split_off(width * rank);
         sums.chunks_exact_mut(rank).zip(&self.means).for_each(|(row, mean)| add_scaled(row, -mean, &total));
         sums

@@ -3,14 +3,14 @@
 use std::sync::OnceLock;
 
 use super::Linear;
-use super::dense::{Cholesky, conjugate_gradients, divided};
+use super::dense::{Cholesky, Effort, conjugate_gradients, divided};
 use crate::folds::{Fitted, Folds, weighted_mean};
 use crate::segments::Sparse;
 use crate::segments::sparse::{add_row, add_scaled, dot, inner};
 
 /// Up to this width the normal equations are factored once. Wider ones are solved by iteration, for each target.
 const WIDEST_FACTORED: usize = 600;
-const MOST_STEPS: usize = 200;
+const EFFORT: Effort = Effort { most_steps: 200, tolerance: 1e-12 };
 const FOLDS: usize = 5;
 
 pub struct Ridge<'a> {
@@ -58,7 +58,7 @@ impl<'a> Ridge<'a> {
             Solver::Iterative { diagonal } => conjugate_gradients(
                 vec![0.0; right.len()],
                 &right,
-                MOST_STEPS,
+                EFFORT,
                 |left| divided(left, diagonal),
                 |point| {
                     let centre = inner(point, &self.means);

@@ -82,20 +82,24 @@ pub(crate) fn squared_length(row: &[Entry]) -> f64 {
     row.iter().map(|&(_, value)| f64::from(value).powi(2)).sum()
 }
 
+#[inline]
 pub(crate) fn dot(row: &[Entry], dense: &[f64]) -> f64 {
     row.iter().map(|&(column, value)| f64::from(value) * dense[column as usize]).sum()
 }
 
 /// `dense += factor × row`
+#[inline]
 pub(crate) fn add_row(dense: &mut [f64], factor: f64, row: &[Entry]) {
     row.iter().for_each(|&(column, value)| dense[column as usize] += factor * f64::from(value));
 }
 
+#[inline]
 pub(crate) fn inner(one: &[f64], other: &[f64]) -> f64 {
     one.iter().zip(other).map(|(a, b)| a * b).sum()
 }
 
 /// `sum += factor × term`
+#[inline]
 pub(crate) fn add_scaled(sum: &mut [f64], factor: f64, term: &[f64]) {
     sum.iter_mut().zip(term).for_each(|(sum, term)| *sum += factor * term);
 }

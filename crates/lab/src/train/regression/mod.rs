@@ -150,23 +150,21 @@ impl<'a> Plan<'a> {
         correction.bias_variance = fitter.variances[Group::OwnBias as usize];
         let is_scaled = self.rank > 0 && kind == Kind::ReducedRank;
         correction.slope_variance = if is_scaled { 1.0 } else { fitter.variances[Group::OwnSlope as usize] };
+        let mut basis = None;
         let fits = tables.map(|table| {
             fitter.settle(&table);
-            let directions = if self.rank == 0 {
-                Directions::Terms(terms)
-            } else {
-                Directions::Projected(self.basis(&table, &fitter))
-            };
-            (Offset::Bilinear(fitter.model()), directions)
+            basis = (self.rank > 0).then(|| self.basis(&table, &fitter, basis.take()));
+            (Offset::Bilinear(fitter.model()), basis.clone().map_or(Directions::Terms(terms), Directions::Projected))
         });
         (correction, fits)
     }
 
-    fn basis(&self, table: &Table<'_>, fitter: &Fitter) -> Basis {
+    fn basis(&self, table: &Table<'_>, fitter: &Fitter, earlier: Option<Basis>) -> Basis {
+        let sweeps = self.settings.sweeps.unwrap_or(SWEEPS).div_ceil(if earlier.is_some() { 2 } else { 1 });
         match self.settings.kind {
             Kind::Pcr => Basis::of_features(table, self.rank),
             Kind::PcrB => Basis::of_slopes(table, fitter, self.rank),
-            _ => Basis::reduced_rank(table, fitter, self.rank, self.settings.sweeps.unwrap_or(SWEEPS)),
+            _ => Basis::reduced_rank(table, fitter, self.rank, sweeps, earlier),
         }
     }
 }

@@ -89,7 +89,7 @@ fn the_hybrid_fit_is_the_dense_solve_of_one_joint_ridge() {
     problem.observations = features(30, 1, &mut random);
     let mut fitter = Fitter::new(&problem.table(), Loss::Squared, 2, 1.0, 1.0);
     fitter.variances = [0.5; 9];
-    fitter.settle(&problem.table());
+    (0..5).for_each(|_| fitter.settle(&problem.table()));
 
     let design = |item: usize, user: usize| -> Vec<f64> {
         let (w, z) = (dense(problem.users.row(user), 3), dense(problem.items.row(item), 2));
@@ -202,7 +202,7 @@ fn reduced_rank_finds_the_direction_that_matters_and_pcr_the_widest() {
     let of_users = |of: &dyn Fn(&[f64]) -> f64| problem.users.rows().map(|row| of(&dense(row, 12))).collect::<Vec<_>>();
     assert!(correlation(&along(&Basis::of_features(&table, 3), 0), &of_users(&|user| user[1])).abs() > 0.99);
 
-    let (basis, truth) = (Basis::reduced_rank(&table, &problem.fitted(Loss::Logistic), 3, 15), of_users(&hidden));
+    let (basis, truth) = (Basis::reduced_rank(&table, &problem.fitted(Loss::Logistic), 3, 15, None), of_users(&hidden));
     let [first, second] = [0, 1].map(|at| along(&basis, at));
     assert!(correlation(&first, &truth).abs() > 0.97, "{}", correlation(&first, &truth));
     assert!((inner(&first, &first) / inner(&truth, &truth)).ln().abs() < 0.5);

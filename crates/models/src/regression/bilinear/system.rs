@@ -1,184 +1,21 @@
-//! Regression on the features of users and items, and on every product of one with another.
-//!
-//! With `w` and `z` the features of a user and an item, each after a leading 1, and `x` those of an observation:
-//!
-//! ```text
-//! score = x·b + w·(A z + effects of the item)
-//! ```
-//!
-//! Every coefficient has a Gaussian prior, so under squared loss this is one joint ridge regression, that of hybrid
-//! LinUCB (Li et al., 2010). The items' own effects take up what their features do not explain, which keeps `A` true for
-//! new items. Products are never formed: a pass costs the users' entries once for each cell, and `A z` once an item.
+//! The normal equations of a bilinear fit, solved by conjugate gradients without being formed.
 
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 use rand_xoshiro::Xoshiro256PlusPlus;
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
-use super::cells::{Cell, Table, totals};
-use super::dense::conjugate_gradients;
+use super::{Fitter, Group};
 use crate::Loss;
+use crate::regression::dense::{Effort, conjugate_gradients};
+use crate::regression::{Cell, Table};
 use crate::segments::sparse::{add_row, add_scaled, dot};
 use crate::segments::{Entry, Sparse};
 
-const STEPS_A_ROUND: usize = 12;
-const LAST_STEPS: usize = 40;
 const MOST_HALVINGS: usize = 12;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Bilinear {
-    /// `A`: for the leading 1 and then each item column, an intercept and a slope for each user column.
-    shared: Vec<f32>,
-    slopes: usize,
-    of_observation: Vec<f64>,
-}
-
-impl Bilinear {
-    /// `A z`: the item's intercept, and then its slope for each user column.
-    pub fn item(&self, row: &[Entry]) -> Vec<f32> {
-        let of = |column: usize| &self.shared[column * self.slopes..][..self.slopes];
-        let mut sums = of(0).to_vec();
-        for &(column, value) in row {
-            sums.iter_mut().zip(of(column as usize + 1)).for_each(|(sum, slope)| *sum += value * slope);
-        }
-        sums
-    }
-
-    /// `item` is from [`Bilinear::item`].
-    #[inline]
-    pub fn score(&self, user: &[Entry], item: &[f32], observation: &[Entry]) -> f64 {
-        let slopes: f32 = user.iter().map(|&(column, value)| value * item[column as usize + 1]).sum();
-        f64::from(item[0] + slopes) + dot(observation, &self.of_observation)
-    }
-}
-
-/// Coefficients that share a prior variance.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Group {
-    Intercept,
-    User,
-    Item,
-    UserByItem,
-    Word,
-    UserByWord,
-    Observation,
-    OwnBias,
-    OwnSlope,
-}
-
-/// Where each group's variance starts, for scores whose own variance is about 1.
-const FIRST_VARIANCES: [f64; 9] = [1e4, 0.05, 0.05, 0.01, 0.02, 0.005, 0.05, 0.2, 0.01];
-
-/// A fit in progress. Its point is `A`, `b`, and then each item's effects.
-#[derive(Clone, Debug)]
-pub struct Fitter {
-    loss: Loss,
-    pub variances: [f64; 9],
-    /// Of a target with a weight of 1. It is 1 under logistic loss.
-    pub noise: f64,
-    point: Vec<f64>,
-    groups: Vec<Group>,
-    /// The user columns and 1.
-    slopes: usize,
-    shared_end: usize,
-    own_start: usize,
-}
-
-impl Fitter {
-    /// The item columns from `first_word` on are words. `scale` is roughly the variance of scores, and `noise` that of
-    /// targets.
-    pub fn new(table: &Table<'_>, loss: Loss, first_word: usize, scale: f64, noise: f64) -> Fitter {
-        let slopes = table.users.width() + 1;
-        let row = |first, others| std::iter::once(first).chain(std::iter::repeat_n(others, slopes - 1));
-        let mut groups: Vec<_> = row(Group::Intercept, Group::User).collect();
-        for is_word in (0..table.items.width()).map(|column| column >= first_word) {
-            groups.extend(if is_word {
-                row(Group::Word, Group::UserByWord)
-            } else {
-                row(Group::Item, Group::UserByItem)
-            });
-        }
-        let shared_end = groups.len();
-        groups.extend(std::iter::repeat_n(Group::Observation, table.observations.width()));
-        let own_start = groups.len();
-        groups.extend(table.cells.iter().flat_map(|_| row(Group::OwnBias, Group::OwnSlope)));
-
-        let mut point = vec![0.0; groups.len()];
-        point[0] = loss.score(table.mean());
-        let mut variances = FIRST_VARIANCES.map(|variance| variance * scale);
-        variances[Group::Intercept as usize] *= 1.0 + point[0].powi(2) / scale;
-        let noise = if loss == Loss::Logistic { 1.0 } else { noise };
-        Fitter { loss, variances, noise, point, groups, slopes, shared_end, own_start }
-    }
-
-    /// Moves the variances toward those of greatest marginal likelihood, by MacKay's update. That needs each group's
-    /// effective number of parameters, which is the size of its fit to targets simulated from the prior.
-    pub fn learn_variances(&mut self, table: &Table<'_>, rounds: usize, seed: u64) {
-        let mut simulated_fit = vec![0.0; self.point.len()];
-        self.start_biases(table);
-        for _ in 0..rounds {
-            let system = System::new(self, table);
-            let point = system.newton_step(STEPS_A_ROUND);
-            simulated_fit = system.solve(simulated_fit, &system.simulated(seed), STEPS_A_ROUND);
-            let (real, simulated) = (self.sizes(&point), self.sizes(&simulated_fit));
-            if self.loss == Loss::Squared {
-                let cells: usize = table.cells.iter().map(|cells| cells.len()).sum();
-                let unseen = 1.0 + simulated[1..].iter().sum::<f64>();
-                self.noise *= (2.0 * system.loss(&point) + unseen) / (1 + cells) as f64;
-            }
-            self.point = point;
-            for group in 1..self.variances.len() {
-                // The ones keep a group of which the data say little from wandering.
-                self.variances[group] *= ((1.0 + real[group]) / (1.0 + simulated[group])).clamp(0.1, 10.0);
-            }
-        }
-    }
-
-    /// Finds the posterior mode under the present variances. `table` may have more cells than it had before.
-    pub fn settle(&mut self, table: &Table<'_>) {
-        self.start_biases(table);
-        if self.loss == Loss::Logistic {
-            (0..2).for_each(|_| self.point = System::new(self, table).newton_step(STEPS_A_ROUND));
-        }
-        self.point = System::new(self, table).newton_step(LAST_STEPS);
-    }
-
-    pub fn loss(&self) -> Loss {
-        self.loss
-    }
-
-    pub fn model(&self) -> Bilinear {
-        let shared = self.point[..self.shared_end].iter().map(|&each| each as f32).collect();
-        Bilinear { shared, slopes: self.slopes, of_observation: self.point[self.shared_end..self.own_start].to_vec() }
-    }
-
-    /// For each item, its own bias and then its own slopes.
-    pub fn effects(&self) -> impl Iterator<Item = &[f64]> + Clone {
-        self.point[self.own_start..].chunks_exact(self.slopes)
-    }
-
-    /// Newton's method would overshoot an item with many times the usual click rate.
-    fn start_biases(&mut self, table: &Table<'_>) {
-        let mean = table.mean();
-        for (own, cells) in self.point[self.own_start..].chunks_exact_mut(self.slopes).zip(&table.cells) {
-            if self.loss == Loss::Logistic && own[0] == 0.0 {
-                let (clicks, exposure) = totals(*cells);
-                own[0] = ((clicks + 5.0) / (exposure * mean + 5.0)).ln();
-            }
-        }
-    }
-
-    /// Each group's sum of squares, in units of its variance.
-    fn sizes(&self, point: &[f64]) -> [f64; 9] {
-        let mut sizes = [0.0; 9];
-        point.iter().zip(&self.groups).for_each(|(each, &group)| sizes[group as usize] += each * each);
-        std::array::from_fn(|group| sizes[group] / self.variances[group])
-    }
-}
-
-/// The normal equations at the fitter's point.
-struct System<'a> {
+/// At the fitter's point.
+pub(super) struct System<'a> {
     fitter: &'a Fitter,
     table: &'a Table<'a>,
     /// The items that have each column.
@@ -193,7 +30,7 @@ struct System<'a> {
 }
 
 impl<'a> System<'a> {
-    fn new(fitter: &'a Fitter, table: &'a Table<'a>) -> System<'a> {
+    pub fn new(fitter: &'a Fitter, table: &'a Table<'a>) -> System<'a> {
         let (holders, precisions) = (table.items.transposed(), fitter.variances.map(f64::recip));
         let (curvatures, diagonal, certainties) = Default::default();
         let mut system = System { fitter, table, holders, precisions, curvatures, diagonal, certainties };
@@ -286,11 +123,11 @@ impl<'a> System<'a> {
         sums
     }
 
-    fn solve(&self, start: Vec<f64>, right: &[f64], steps: usize) -> Vec<f64> {
+    pub fn solve(&self, start: Vec<f64>, right: &[f64], effort: Effort) -> Vec<f64> {
         conjugate_gradients(
             start,
             right,
-            steps,
+            effort,
             |left| self.precondition(left),
             |point| {
                 let mut image = self.gather(point, |_| |_: &Cell, score, curvature| score * curvature);
@@ -321,12 +158,12 @@ impl<'a> System<'a> {
         solved
     }
 
-    fn newton_step(&self, steps: usize) -> Vec<f64> {
+    pub fn newton_step(&self, effort: Effort) -> Vec<f64> {
         let Fitter { loss, noise, point: start, .. } = self.fitter;
         let working = |cell: &Cell, score: f64, curvature: f64| {
             curvature * score + f64::from(cell.weight) * (f64::from(cell.target) - loss.mean(score)) / noise
         };
-        let mut point = self.solve(start.clone(), &self.gather(start, |_| working), steps);
+        let mut point = self.solve(start.clone(), &self.gather(start, |_| working), effort);
         if *loss == Loss::Logistic {
             let cost = |point: &[f64]| self.loss(point) + self.fitter.sizes(point).iter().sum::<f64>() / 2.0;
             let before = cost(start);
@@ -340,7 +177,7 @@ impl<'a> System<'a> {
         point
     }
 
-    fn loss(&self, point: &[f64]) -> f64 {
+    pub fn loss(&self, point: &[f64]) -> f64 {
         let of_cell =
             |(cell, score): (&Cell, f64)| f64::from(cell.weight) * self.fitter.loss.of(score, cell.target.into());
         let items = (0..self.table.cells.len()).into_par_iter();
@@ -349,7 +186,7 @@ impl<'a> System<'a> {
     }
 
     /// The right-hand side for coefficients drawn from the prior, and noisy targets drawn from those.
-    fn simulated(&self, seed: u64) -> Vec<f64> {
+    pub fn simulated(&self, seed: u64) -> Vec<f64> {
         let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
         let spreads = self.fitter.variances.map(f64::sqrt);
         let draw = |&group: &Group| spreads[group as usize] * random.sample::<f64, _>(StandardNormal);
