@@ -1,7 +1,7 @@
 """Compares personal models on simulated clicks, and times two of them beside their peers.
 
     pip install lightgbm numpy pyarrow scikit-learn scipy
-    python bench/personal.py target/release/masthead [--parts roc new-items speed] [--chart roc.png]
+    python bench/personal.py target/release/masthead [--parts roc low-rank site speed] [--chart roc.png]
 
 Models have default settings, train on the first three quarters of a log and predict the rest. An online model learns
 every five minutes. Each seed is another world, and intervals are 95% over seeds.
@@ -9,9 +9,9 @@ every five minutes. Each seed is another world, and intervals are 95% over seeds
 
 import argparse
 import json
+import os
 import subprocess
 import tempfile
-import time
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -34,7 +34,8 @@ ROC_MODELS = [
     ("Online-PLSI", "online-plsi", True),
     ("Popularity, online", "popularity", True),
 ]
-NEW_ITEM_KINDS = ["reduced-rank", "no-init", "offline", "pcr", "pcr-b", "logistic", "gbdt", "linucb", "linucb-hybrid"]
+TALKS_KINDS = ["reduced-rank", "no-init", "offline", "pcr", "pcr-b"]
+OTHER_KINDS = ["logistic", "gbdt", "linucb", "linucb-hybrid"]
 
 
 @dataclass
@@ -79,11 +80,6 @@ def site(world: World, only_new_items: bool = True) -> None:
         parquet.read_table(world.folder / "log.parquet", columns=["time", "user", "item", "click", *FEATURES]),
         only_new_items,
     )
-
-
-def undescribed_site(world: World) -> None:
-    site(world)
-    (world.folder / "items.parquet").unlink()
 
 
 def low_rank(world: World) -> None:
@@ -191,33 +187,39 @@ def draw(curves: dict[str, Any], path: str) -> None:
     figure.savefig(path, dpi=110)
 
 
-def new_items(options: argparse.Namespace) -> None:
-    def compare(title: str, make: Callable[[World], None]) -> None:
-        losses: dict[str, list[float]] = defaultdict(list)
+def new_items(options: argparse.Namespace, title: str, make: Callable[[World], None], kinds: list[str]) -> None:
+    losses: dict[str, list[float]] = defaultdict(list)
 
-        def work(world: World) -> None:
-            for kind in NEW_ITEM_KINDS:
-                losses[kind].append(world.predict(kind, online=True)["log_loss"])
+    def work(world: World) -> None:
+        for kind in kinds:
+            losses[kind].append(world.predict(kind, online=True)["log_loss"])
 
-        each_world(options, make, work)
-        lifts = {kind: 100 * (1 - np.array(own) / losses["offline"]) for kind, own in losses.items()}
-        gaps = {
-            kind: interval(own - lifts["reduced-rank"], "+.2f") for kind, own in lifts.items() if kind != "reduced-rank"
-        }
-        rows = [[f"`{kind}`", interval(own, "+.2f"), gaps.get(kind, "")] for kind, own in lifts.items()]
-        print_table(title, ["Kind", "Lift in log-likelihood over `offline`, %", "Against `reduced-rank`"], rows)
+    each_world(options, make, work)
+    lifts = {kind: 100 * (1 - np.array(own) / losses["offline"]) for kind, own in losses.items()}
+    rows = [
+        [f"`{kind}`", interval(own, "+.2f"), interval(own - lifts[kinds[0]], "+.2f")] for kind, own in lifts.items()
+    ]
+    print_table(title, ["Kind", "Lift in log-likelihood over `offline`, %", "Against `reduced-rank`"], rows)
 
-    compare("New items, with a truth of low rank", low_rank)
-    compare("New items, on the simulated site", site)
-    compare("New items, on the simulated site without the items table", undescribed_site)
+
+def processor_seconds() -> float:
+    """Of this process and its children."""
+    return sum(os.times()[:4])
 
 
 def speed(options: argparse.Namespace) -> None:
-    """Masthead is timed as a whole command. The peers are timed from a matrix in memory, which has no words."""
+    """Masthead is timed as a whole command. The peers are timed from a matrix in memory, which has no words.
+
+    Each has one thread, so that no time goes to spinning.
+    """
     from lightgbm import LGBMClassifier, early_stopping
     from sklearn.feature_extraction import DictVectorizer
     from sklearn.linear_model import LogisticRegression
     from sklearn.metrics import log_loss
+    from threadpoolctl import threadpool_limits
+
+    os.environ["RAYON_NUM_THREADS"] = "1"
+    threadpool_limits(1)
 
     results: dict[str, list[tuple[float, float]]] = defaultdict(list)
 
@@ -225,10 +227,10 @@ def speed(options: argparse.Namespace) -> None:
         items = parquet.read_table(world.folder / "items.parquet", columns=["id", "category", "breaking", "region"])
         parquet.write_table(items, world.folder / "items.parquet")
         for kind in ["logistic", "gbdt"]:
-            start = time.perf_counter()
+            start = processor_seconds()
             world.train(kind)
             results[f"`train {kind}`"].append(
-                (time.perf_counter() - start, world.predict(kind, online=False)["log_loss"])
+                (processor_seconds() - start, world.predict(kind, online=False)["log_loss"])
             )
 
         train, test = (parquet.read_table(world.folder / f"{part}.parquet") for part in ["train", "test"])
@@ -255,7 +257,13 @@ def speed(options: argparse.Namespace) -> None:
         def boosted(rows: Any, clicks: Any) -> Any:
             held = item[:count] % 4 == 0
             model = LGBMClassifier(
-                max_depth=5, learning_rate=0.15, n_estimators=200, reg_lambda=50, colsample_bynode=0.5, verbose=-1
+                max_depth=5,
+                learning_rate=0.15,
+                n_estimators=200,
+                reg_lambda=50,
+                colsample_bynode=0.5,
+                n_jobs=1,
+                verbose=-1,
             )
             model.fit(
                 rows[~held],
@@ -267,10 +275,10 @@ def speed(options: argparse.Namespace) -> None:
 
         logistic = LogisticRegression(C=0.01, max_iter=1_000).fit
         for name, fit, matrix in [("scikit-learn, one penalty", logistic, crossed), ("LightGBM", boosted, plain)]:
-            rows, start = matrix[:count], time.perf_counter()
+            rows, start = matrix[:count], processor_seconds()
             model = fit(rows, clicks[:count])
             results[name].append(
-                (time.perf_counter() - start, log_loss(clicks[count:], model.predict_proba(matrix[count:])))
+                (processor_seconds() - start, log_loss(clicks[count:], model.predict_proba(matrix[count:])))
             )
 
     each_world(options, site, work)
@@ -278,11 +286,18 @@ def speed(options: argparse.Namespace) -> None:
         [name, f"{np.median([run[0] for run in runs]):.1f}", f"{np.mean([run[1] for run in runs]):.5f}"]
         for name, runs in results.items()
     ]
-    print_table("1.5 million showings", ["Tool", "Seconds", "Log loss on new items, with no online learning"], rows)
+    print_table(
+        "1.5 million showings", ["Tool", "Processor seconds", "Log loss on new items, with no online learning"], rows
+    )
 
 
 def main() -> None:
-    parts = {"roc": roc, "new-items": new_items, "speed": speed}
+    parts: dict[str, Callable[[argparse.Namespace], None]] = {
+        "roc": roc,
+        "low-rank": lambda options: new_items(options, "New items, with a truth of low rank", low_rank, TALKS_KINDS),
+        "site": lambda options: new_items(options, "New items, on the simulated site", site, TALKS_KINDS + OTHER_KINDS),
+        "speed": speed,
+    }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("masthead", help="the release binary")
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))

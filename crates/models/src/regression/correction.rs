@@ -25,6 +25,8 @@ pub struct Correction {
     /// How many of a direction's columns each contender uses, and the log-likelihood that it starts with.
     pub contenders: Vec<(usize, f64)>,
     pub keeps_correlations: bool,
+    /// Where a new item's bias starts.
+    pub bias_mean: f64,
     pub bias_variance: f64,
     pub slope_variance: f64,
     /// The variance that a bias gains in a second, as a share of `bias_variance`.
@@ -55,7 +57,8 @@ impl Corrected {
 
 impl Correction {
     pub fn new_item(&self) -> Corrected {
-        let effects = |width| Effects::new(width, self.bias_variance, self.slope_variance, self.keeps_correlations);
+        let bias = Score { mean: self.bias_mean, variance: self.bias_variance };
+        let effects = |width| Effects::new(width, bias, self.slope_variance, self.keeps_correlations);
         let mut item =
             Corrected { contenders: self.contenders.iter().map(|&(width, start)| (effects(width), start)).collect() };
         item.put_best_first();

@@ -17,14 +17,15 @@ impl Effects {
     /// The most coefficients whose correlations can be kept.
     pub const MOST_CORRELATED: usize = 128;
 
-    /// Independent, about zero. Correlations cost the square of the width in memory and for each step.
-    pub fn new(width: usize, bias_variance: f64, slope_variance: f64, keeps_correlations: bool) -> Effects {
+    /// Independent, with slopes about zero. Correlations cost the square of the width in memory and for each step.
+    pub fn new(width: usize, bias: Score, slope_variance: f64, keeps_correlations: bool) -> Effects {
         assert!(!keeps_correlations || width <= Effects::MOST_CORRELATED);
         let (cells, stride) = if keeps_correlations { (width * width, width + 1) } else { (width, 1) };
         let mut covariance = vec![0.0; cells];
         covariance.iter_mut().step_by(stride).for_each(|variance| *variance = slope_variance as f32);
-        covariance[0] = bias_variance as f32;
-        Effects { means: vec![0.0; width], covariance }
+        let mut means = vec![0.0; width];
+        (means[0], covariance[0]) = (bias.mean as f32, bias.variance as f32);
+        Effects { means, covariance }
     }
 
     pub fn means(&self) -> &[f32] {

@@ -25,6 +25,7 @@ impl Trained {
             noise: Noise::Gaussian(CLICK_RATE * (1.0 - CLICK_RATE)),
             contenders: vec![(WIDTH + 1, 0.0)],
             keeps_correlations: true,
+            bias_mean: 0.0,
             bias_variance: (BIAS_SPREAD * CLICK_RATE).powi(2),
             slope_variance: (SLOPE_SPREAD * CLICK_RATE).powi(2),
             drift: DRIFT.as_seconds().recip(),

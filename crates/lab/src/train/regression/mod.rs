@@ -9,6 +9,7 @@ mod rehearsal;
 #[cfg(test)]
 mod tests;
 
+use masthead_engine::Item;
 use masthead_engine::trained::Link;
 use masthead_engine::trained::regression::{Directions, Offset, Regression};
 use masthead_models::Loss;
@@ -53,9 +54,16 @@ pub(super) fn fit(data: &Dataset, settings: &Settings, progress: Progress<'_>) -
 
     let ((offset, directions), learns) = (whole, kind != Kind::Offline);
     let until = data.observations.last().map(|last| last.time).unwrap_or_default();
-    let may_be_shown = |item: &usize| learns && !data.items[layout.keys[*item].0 as usize].has_ended(until);
-    let items = (0..layout.keys.len()).filter(may_be_shown).map(|item| (item, layout.histories[item].len()));
-    let known = Rehearsal::new(&layout, items.collect(), &offset, &directions).learnt(&correction, until);
+    let rehearsal = |is_wanted: &dyn Fn(&Item) -> bool| {
+        let items = (0..layout.keys.len()).filter(|&item| is_wanted(&data.items[layout.keys[item].0 as usize]));
+        Rehearsal::new(&layout, items.map(|item| (item, layout.histories[item].len())).collect(), &offset, &directions)
+    };
+    let known = if learns {
+        rehearsal(&|item| !item.has_ended(until)).learnt(&correction, until)
+    } else {
+        correction.bias_mean = rehearsal(&|_| true).level(&correction);
+        Vec::new()
+    };
     let link = match (data.link, correction.noise) {
         (Link::Ratings { low, high, .. }, Noise::Gaussian(noise)) => Link::Ratings { noise, low, high },
         (link, _) => link,
@@ -127,6 +135,7 @@ impl<'a> Plan<'a> {
             noise: if loss == Loss::Logistic { Noise::Logistic } else { Noise::Gaussian(noise) },
             contenders: ranks.map(|rank| (1 + if self.rank == 0 { terms } else { rank }, 0.0)).collect(),
             keeps_correlations,
+            bias_mean: 0.0,
             bias_variance: 0.25 * scale,
             slope_variance: 0.01 * scale,
             drift: 0.25 / usual_life(layout),

@@ -12,6 +12,7 @@ use super::Layout;
 const MOST_OBSERVATIONS: usize = 400_000;
 /// Each setting moves by the first factor while that helps, and then by the second.
 const FACTORS: [f64; 2] = [4.0, 2.0];
+const SETTINGS: usize = 5;
 const MOST_MOVES: usize = 4;
 /// A move must gain this much log-likelihood, so that scant data leave the settings alone.
 const LEAST_GAIN: f64 = 0.5;
@@ -77,6 +78,28 @@ impl<'a> Rehearsal<'a> {
         self.items.par_iter().map(learn).collect()
     }
 
+    /// The bias under which items that learn nothing are expected to get the clicks that they got.
+    pub fn level(&self, correction: &Correction) -> f64 {
+        if correction.noise != Noise::Logistic {
+            return 0.0;
+        }
+        let (data, mut level) = (self.layout.data, 0.0);
+        for _ in 0..3 {
+            let unlearnt = Correction { bias_mean: level, ..correction.clone() }.new_item();
+            let (mut clicks, mut expected) = (1.0, 1.0);
+            for (&index, &offset) in
+                self.items.iter().flat_map(|(item, offsets)| self.layout.histories[*item].iter().zip(offsets))
+            {
+                let observation = &data.observations[index as usize];
+                let score = correction.score(&unlearnt, offset.into(), &self.directions[observation.user as usize]);
+                clicks += f64::from(observation.response);
+                expected += f64::from(observation.exposure) * data.link.response(score);
+            }
+            level += (clicks / expected).ln();
+        }
+        level
+    }
+
     /// The settings near `start` with the greatest predictive log-likelihood, and each contender's head start.
     pub fn tuned(&self, start: Correction) -> Correction {
         let alone =
@@ -84,7 +107,9 @@ impl<'a> Rehearsal<'a> {
         let widest = start.contenders.iter().map(|contender| contender.0).max().unwrap_or(1);
         let mut best = alone(&start, widest);
         let mut greatest = self.log_likelihood(&best);
-        for (factor, setting) in FACTORS.into_iter().flat_map(|factor| (0..4).map(move |setting| (factor, setting))) {
+        for (factor, setting) in
+            FACTORS.into_iter().flat_map(|factor| (0..SETTINGS).map(move |setting| (factor, setting)))
+        {
             for factor in [factor, factor.recip()] {
                 let before = greatest;
                 for _ in 0..MOST_MOVES {
@@ -138,6 +163,8 @@ fn moved(correction: &Correction, setting: usize, factor: f64) -> Option<Correct
         (0, _) => next.slope_variance *= factor,
         (1, _) => (next.bias_variance, next.drift) = (next.bias_variance * factor, next.drift / factor),
         (2, _) => next.drift *= factor,
+        // An offset is for an item's whole life, and may already allow for the spread that `Link::response` adds.
+        (3, _) => next.bias_mean += 0.25 * factor.ln() * next.bias_variance.sqrt(),
         // The likelihood is far sharper in the noise than in the rest.
         (_, Noise::Gaussian(noise)) => *noise *= factor.powf(0.125),
         (_, Noise::Logistic) => return None,

@@ -136,7 +136,15 @@ fn variances_come_near_the_truth_for_ratings_and_rare_clicks() {
 
 fn correction(noise: Noise, widths: &[usize]) -> Correction {
     let contenders = widths.iter().map(|&width| (width, 0.0)).collect();
-    Correction { noise, contenders, keeps_correlations: true, bias_variance: 1.0, slope_variance: 1.0, drift: 0.0 }
+    Correction {
+        noise,
+        contenders,
+        keeps_correlations: true,
+        bias_mean: 0.0,
+        bias_variance: 1.0,
+        slope_variance: 1.0,
+        drift: 0.0,
+    }
 }
 
 fn direction(dense: &[f64]) -> Vec<Entry> {
