@@ -18,6 +18,7 @@ from pathlib import Path
 SITES = {
     "Usual": "--days 3",
     "Mostly known users": "--days 3 --anonymous 0.2 --editors-skill 0",
+    "Regulars, no features": "--days 7 --users 5000 --anonymous 0.2 --no-features",
     "Small": "--days 14 --visits-a-day 5000 --lifetime 36h --slots 3",
     "Anonymous, 1 slot": "--days 3 --anonymous 1 --users 1000000 --slots 1",
 }

@@ -86,6 +86,7 @@ pub enum Mark {
 pub struct Marks(SmallVec<[Mark; 1]>);
 
 #[derive(Debug, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "nearly every event is new, so a box would only add an allocation")]
 pub enum Joined {
     New(Event),
     Duplicate,

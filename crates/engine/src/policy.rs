@@ -40,7 +40,7 @@ pub struct Parts {
     pub interests: bool,
     /// What to expect of a new item from its features and title.
     pub item_features: bool,
-    /// How the hour, the slot and a visitor's past clicks move all items alike.
+    /// How a visitor's past clicks move all items alike.
     pub occasions: bool,
 }
 

@@ -131,7 +131,7 @@ fn the_configs_policy_is_the_default_and_its_other_buckets_count_against_it() {
 fn a_mistake_is_named_and_leaves_no_file() {
     let (folder, configs) = (tempdir().unwrap(), tempdir().unwrap());
     fs::write(configs.path().join("no-random.toml"), "buckets.random.share = 0").unwrap();
-    fs::write(configs.path().join("full.toml"), "buckets.ucb.share = 0.96").unwrap();
+    fs::write(configs.path().join("full.toml"), "buckets.ucb.share = 0.98").unwrap();
     for (arguments, config, expected) in [
         ("--policy tomson", None, "--policy: there is no policy `tomson`"),
         ("--policy emp", Some("no-random.toml"), "learns from the random bucket"),

@@ -31,5 +31,5 @@ pub use predictions::PredictionWriter;
 pub use read::{Column, FeatureColumns, FeatureKind, Progress, ReadOptions, Row, Table};
 pub use spelling::number::Decimal;
 pub use spelling::time::TimeFormat;
-pub use users::{Users, read_users};
+pub use users::{Interests, Users, read_users};
 pub use write::draft_beside;

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
+use masthead_engine::users::with_interests_of;
 use masthead_engine::{Features, Time};
 use rayon::prelude::*;
 
@@ -25,13 +26,21 @@ pub struct Users {
     pub features: FeatureRows,
 }
 
+/// Which of a user's rows in a log gives their interests.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Interests {
+    /// For learning from the same log's clicks: see [`with_interests_of`].
+    First,
+    Latest,
+}
+
 /// The users in the order of the table. A row may be repeated, but two different rows may not share an id.
 ///
 /// From a log they come in order of id, each with the features of their latest row that has any.
-pub fn read_users(path: &Path, options: &ReadOptions, progress: Progress<'_>) -> Result<Users> {
+pub fn read_users(path: &Path, options: &ReadOptions, interests: Interests, progress: Progress<'_>) -> Result<Users> {
     let of_log = options.for_layout(impressions::LAYOUT);
     if Table::open(path, impressions::LAYOUT, &of_log).is_ok() {
-        return read_log(path, &of_log, progress);
+        return read_log(path, &of_log, interests, progress);
     }
     let table = Table::open(path, LAYOUT, &options.for_layout(LAYOUT))?;
     let (id, features) = (table.column("id"), table.features()?);
@@ -102,28 +111,43 @@ fn error_at(table: &Table, index: usize, cause: &str) -> Error {
     found.err().unwrap_or_else(|| Error::new(table.path(), cause))
 }
 
-fn read_log(path: &Path, options: &ReadOptions, progress: Progress<'_>) -> Result<Users> {
-    type Latest = HashMap<String, (Time, Features)>;
-    let offer = |latest: &mut Latest, id: &str, time: Time, features: &Features| {
-        let is_later = |(then, kept): &(Time, Features)| (!features.is_empty(), time) > (!kept.is_empty(), *then);
-        if latest.get(id).is_none_or(is_later) {
-            latest.insert(id.into(), (time, features.clone()));
+fn read_log(path: &Path, options: &ReadOptions, interests: Interests, progress: Progress<'_>) -> Result<Users> {
+    /// Each user's first row, and their latest that has features.
+    type Ends = HashMap<String, [(Time, Features); 2]>;
+    let offer = |ends: &mut Ends, id: &str, time: Time, features: &Features| {
+        let Some([first, latest]) = ends.get_mut(id) else {
+            return drop(ends.insert(id.into(), [(); 2].map(|()| (time, features.clone()))));
+        };
+        if time < first.0 {
+            *first = (time, features.clone());
+        }
+        if (!features.is_empty(), time) > (!latest.1.is_empty(), latest.0) {
+            *latest = (time, features.clone());
         }
     };
-    let mut latest = Latest::default();
+    let mut ends = Ends::default();
     ImpressionReader::open(path, options)?.with_features()?.fold(
         progress,
-        Latest::default,
-        |latest, row| {
+        Ends::default,
+        |ends, row| {
             if let Some((id, features)) = row.user.zip(row.features) {
-                offer(latest, id, row.time, features);
+                offer(ends, id, row.time, features);
             }
         },
-        |run| run.iter().for_each(|(id, (time, features))| offer(&mut latest, id, *time, features)),
+        |run| {
+            for (id, rows) in &run {
+                rows.iter().for_each(|(time, features)| offer(&mut ends, id, *time, features));
+            }
+        },
     )?;
-    let mut users: Vec<_> = latest.into_iter().collect();
+    let mut users: Vec<_> = ends.into_iter().collect();
     users.par_sort_unstable_by(|one, other| one.0.cmp(&other.0));
-    let features = users.iter().map(|(_, (_, features))| features).collect();
+    let features: Vec<_> = (users.iter())
+        .map(|(_, [(_, first), (_, latest)])| {
+            with_interests_of(if interests == Interests::First { first } else { latest }, latest)
+        })
+        .collect();
+    let features = features.iter().map(|features| &**features).collect();
     Ok(Users { ids: users.into_iter().map(|(id, _)| id).collect(), features })
 }
 

@@ -15,7 +15,7 @@ use crate::policy::{Exploration, LearnFrom, presets};
 use crate::{Policy, Span, limits};
 
 /// Small enough to cost little, and always there so that every site can see its lift.
-const BASELINE_BUCKETS: [(&str, f64); 2] = [("random", 0.02), ("editorial", 0.02)];
+const BASELINE_BUCKETS: [(&str, f64); 2] = [("random", 0.01), ("editorial", 0.01)];
 
 #[derive(Debug, thiserror::Error)]
 #[error("line {line}, column {column}: {reason}")]
@@ -268,7 +268,7 @@ mod tests {
         .unwrap();
         let shares: Vec<_> =
             config.buckets.iter().map(|bucket| (&*bucket.name, (bucket.share * 100.0).round())).collect();
-        assert_eq!(shares, [("main", 58.0), ("random", 2.0), ("trial", 40.0)]);
+        assert_eq!(shares, [("main", 59.0), ("random", 1.0), ("trial", 40.0)]);
         let expected = Learning {
             model: Model {
                 kind: ModelKind::Emp { half_life_hours: Some(1.5), literal: true },
@@ -290,7 +290,7 @@ mod tests {
             ("epoch = \"soon\"", "line 1, column 9: soon is not a length of time"),
             ("epoch = \"0s\"", "line 1, column 9: `epoch` must be from 100ms to 1h"),
             ("policy = \"tomson\"", "line 1, column 10: there is no policy `tomson`; the policies are auto, "),
-            ("[buckets.ucb]\nshare = 0.99", "line 2, column 9: the shares add up to more than 1: random 0.02"),
+            ("[buckets.ucb]\nshare = 0.99", "line 2, column 9: the shares add up to more than 1: random 0.01"),
             ("[buckets.ucb]\nshare = nan", "line 2, column 9: `share` must be from 0 to 1"),
             ("[policies.mine]\nepsilon = 0.1", "line 2, column 11: `epsilon` needs exploration = \"epsilon-greedy\""),
             ("[policies.a]\npreset = 'gittins'\ndiscount = 1", "line 3, column 12: `discount` must be from 0 to"),

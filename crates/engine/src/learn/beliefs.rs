@@ -36,7 +36,7 @@ pub(crate) struct Beliefs {
     pub whole: Estimates,
     /// In order of item, what its features add to the logarithm of its click rate.
     pub promises: Vec<(ItemKey, f64)>,
-    /// What the hour and the present audience multiply every item's level by.
+    /// What the present audience multiplies every item's level by.
     pub pace: f64,
     /// For about how many seconds what is known of an item stays worth knowing.
     pub horizon: f64,

@@ -159,7 +159,7 @@ impl ModelLearner {
         let exposure = |spot, conduct| interpreter.exposure(how, Showing { conduct, ..note.showing(spot) });
         let exposed = |spot, exposure| (spot, Tally { clicks: 0.0, exposure });
         observations.extend(note.newly_shown.iter().map(|&spot| exposed(spot, exposure(spot, note.conduct))));
-        let again = note.to_count_again().iter().filter(|_| how.heeds_conduct());
+        let again = note.miscounted().iter().filter(|_| how.heeds_conduct());
         observations
             .extend(again.map(|&spot| exposed(spot, exposure(spot, note.conduct) - exposure(spot, note.shown.1))));
         if let Some(click) = note.click {

@@ -128,7 +128,7 @@ impl ModuleLearner {
             self.tracking.observe_exposure(spot.item, so_far, visited, self.interpreter.slot_weight(spot.slot));
             self.interpreter.observe_showing(note.showing(spot), random);
         }
-        for &spot in note.to_count_again() {
+        for &spot in note.miscounted() {
             self.interpreter
                 .observe_change(Showing { conduct: note.shown.1, ..note.showing(spot) }, note.showing(spot));
         }
@@ -216,7 +216,7 @@ impl ModuleLearner {
 
     pub(super) fn is_tracked(&self, visited: i64) -> bool {
         let silent = self.tracking.silent_since().is_some_and(|since| since <= visited);
-        !self.tracking.in_gap(visited) && !(silent && self.tracking.is_known_broken())
+        !(self.tracking.in_gap(visited) || silent && self.tracking.is_known_broken())
     }
 
     /// While tracking is broken, learning is frozen at the moment before it broke.

@@ -102,7 +102,7 @@ impl<'a> Note<'a> {
     }
 
     /// What was counted earlier under a conduct that no longer holds.
-    pub fn to_count_again(&self) -> &'a [Spot] {
+    pub fn miscounted(&self) -> &'a [Spot] {
         if self.shown.1 == self.conduct { &[] } else { self.shown.0 }
     }
 }

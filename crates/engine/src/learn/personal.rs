@@ -1,7 +1,5 @@
 //! The parts of a model that tell visitors, occasions and new items apart.
 
-use std::f32::consts::TAU;
-
 use masthead_models::Tally;
 use masthead_models::personal::{Change, Normal, Pooling, Regression, Tastes, Vector, dot};
 use serde::{Deserialize, Serialize};
@@ -13,7 +11,6 @@ use crate::keys::ItemKey;
 use crate::policy::Parts;
 use crate::record::Spot;
 use crate::users::Familiarity;
-use crate::{Span, Time};
 
 /// The first guesses at the variance of the logarithm of an item's level: its own, and from one feature.
 const LEVEL_VARIANCES: (f64, f64) = (0.25, 0.03);
@@ -29,8 +26,6 @@ const SEEN: [(usize, f64, f64); 3] = [(0, -0.05, 0.08), (1, 0.0, 0.1), (2, -0.1,
 const READ: (usize, f64, f64) = (3, -1.0, 0.8);
 const LIKING: (usize, f64, f64) = (4, 0.3, 0.3);
 const KEENNESS: [(usize, f64, f64); 3] = [(5, 0.0, 0.3), (6, 0.0, 0.2), (7, 0.2, 0.3)];
-const SLOT: (usize, f64, f64) = (8, 0.0, 0.15);
-const HOUR: [(usize, f64, f64); 4] = [(9, 0.0, 0.15), (10, 0.0, 0.15), (11, 0.0, 0.07), (12, 0.0, 0.07)];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Personal {
@@ -90,8 +85,7 @@ impl Personal {
         if self.parts.occasions {
             let past_clicks = f32::from(note.past_clicks.unwrap_or(0));
             let keenness = [note.past_clicks.is_some().into(), past_clicks.min(1.0), past_clicks.ln_1p()];
-            let effects = KEENNESS.iter().zip(keenness).chain(HOUR.iter().zip(harmonics(note.visited)));
-            effects.for_each(|(effect, value)| occasion[effect.0] = value);
+            KEENNESS.iter().zip(keenness).for_each(|(effect, value)| occasion[effect.0] = value);
             if note.is_first {
                 self.pace += Tally { clicks: dot(&self.shared.coefficients, &occasion).exp().into(), exposure: 1.0 };
             }
@@ -103,7 +97,6 @@ impl Personal {
     pub fn observe(&mut self, setting: &Setting, spot: Spot, level: f64, seen: Tally) -> Tally {
         let mut effects = setting.occasion;
         describe(spot.familiarity, &mut effects);
-        effects[SLOT.0] = if self.parts.occasions { f32::from(spot.slot).ln() } else { 0.0 };
         let shared = f64::from(dot(&self.shared.coefficients, &effects).exp());
         let foretold = Tally { exposure: seen.exposure * shared * level, ..seen };
         let taste = setting.place.as_ref().map_or(1.0, |x| self.tastes.observe(spot.item.0, x, foretold));
@@ -123,10 +116,10 @@ impl Personal {
 
     /// What an item's features add to the logarithm of its level, over those of any item.
     pub fn promise(&self, item: u64) -> f64 {
-        self.levels.expected(item).first().map_or(0.0, |level| level.mean - self.levels.effect(ANY_ITEM, 0))
+        self.levels.beyond_first_term(item)
     }
 
-    /// What the hour and the present audience multiply every level by.
+    /// What the present audience multiplies every level by.
     pub fn pace(&self) -> f64 {
         if self.pace.exposure > 1e-9 { self.pace.clicks / self.pace.exposure } else { 1.0 }
     }
@@ -139,11 +132,8 @@ impl Personal {
     pub fn settle(&mut self, intervals: i64, surprises: &[(u64, Tally)], is_listed: impl Fn(u64) -> bool) {
         self.levels.settle(intervals, &is_listed);
         for item in self.levels.items() {
-            let seen = surprises.binary_search_by_key(&item, |(item, _)| *item).ok().map(|at| {
-                // The working response of a negative-binomial regression.
-                let Tally { clicks, exposure: foretold } = surprises[at].1;
-                [Normal::from_information(foretold, foretold * self.promise(item) + clicks - foretold)]
-            });
+            let surprise = surprises.binary_search_by_key(&item, |(item, _)| *item).ok().map(|at| surprises[at].1);
+            let seen = surprise.map(|surprise| [Normal::of_log_rate(self.promise(item), surprise)]);
             self.levels.update(item, seen.as_ref().map(|seen| &seen[..]));
         }
         self.tastes.settle(intervals, is_listed);
@@ -166,15 +156,10 @@ impl Personal {
 
     fn fit_shared(&mut self) {
         let Parts { fatigue, interests, occasions, .. } = self.parts;
-        let mut prior = [Normal { mean: 0.0, variance: 0.0 }; HOUR[3].0 + 1];
-        for (is_used, effects) in [
-            (fatigue, &SEEN[..]),
-            (fatigue, &[READ]),
-            (interests, &[LIKING]),
-            (occasions, &KEENNESS),
-            (occasions, &[SLOT]),
-            (occasions, &HOUR),
-        ] {
+        let mut prior = [Normal { mean: 0.0, variance: 0.0 }; KEENNESS[2].0 + 1];
+        for (is_used, effects) in
+            [(fatigue, &SEEN[..]), (fatigue, &[READ]), (interests, &[LIKING]), (occasions, &KEENNESS)]
+        {
             for &(at, mean, deviation) in effects.iter().filter(|_| is_used) {
                 prior[at] = Normal { mean, variance: deviation * deviation };
             }
@@ -219,10 +204,4 @@ fn describe(familiarity: Familiarity, effects: &mut Vector) {
     }
     effects[READ.0] = familiarity.is_read().into();
     effects[LIKING.0] = familiarity.liking();
-}
-
-fn harmonics(time: Time) -> [f32; 4] {
-    let day = Span::days(1).0;
-    let (sine, cosine) = (TAU * time.0.rem_euclid(day) as f32 / day as f32).sin_cos();
-    [sine, cosine, 2.0 * sine * cosine, cosine * cosine - sine * sine]
 }

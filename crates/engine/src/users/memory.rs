@@ -1,5 +1,7 @@
 //! One user's recent clicks, and the interests that they show.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 
 use super::Deed;
@@ -110,6 +112,16 @@ impl Memory {
         self.clicks.shrink_to_fit();
         self.interests.shrink_to_fit();
     }
+}
+
+/// A user's `latest` features with their `first` interests, for learning from all their clicks. Later interests come
+/// from those very clicks, and would seem to foretell them.
+pub fn with_interests_of<'f>(first: &Features, latest: &'f Features) -> Cow<'f, Features> {
+    if std::ptr::eq(first, latest) || !latest.has(INTERESTS) {
+        return Cow::Borrowed(latest);
+    }
+    let interests = first.iter().filter(|(name, _)| *name == INTERESTS);
+    Cow::Owned(latest.iter().filter(|(name, _)| *name != INTERESTS).chain(interests).collect())
 }
 
 impl Kept for Memory {

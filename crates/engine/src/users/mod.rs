@@ -16,7 +16,7 @@ use crate::record::PARTITIONS;
 use crate::trained::{Trained, UserBelief};
 use crate::{Span, Time};
 use generations::{Generations, Kept};
-pub use memory::{INTERESTS, MOST_PAST_CLICKS, Memory};
+pub use memory::{INTERESTS, MOST_PAST_CLICKS, Memory, with_interests_of};
 pub use sightings::Familiarity;
 use sightings::Sightings;
 pub(crate) use sightings::tag;

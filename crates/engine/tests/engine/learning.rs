@@ -124,6 +124,8 @@ fn a_new_config_keeps_the_totals_and_the_models_that_it_still_uses() {
 #[test]
 fn the_state_stops_growing_as_items_come_and_go() {
     let mut traffic = Traffic::new("", 0, 1);
+    // Fills the sample of visitors.
+    traffic.run(Span::seconds(5), 100_000, |_, _| 0.1);
     let mut sizes = Vec::new();
     for batch in 0..240 {
         let item =

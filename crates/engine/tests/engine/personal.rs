@@ -21,7 +21,8 @@ fn item(id: usize) -> Item {
 }
 
 fn user(number: u64) -> Visitor {
-    Visitor { user: Some(User { key: UserKey(seeded(number, []).random()), lot: 0 }), ..Visitor::default() }
+    let mut rng = seeded(number, []);
+    Visitor { user: Some(User { key: UserKey(rng.random()), lot: rng.random() }), ..Visitor::default() }
 }
 
 /// Each hour a new item takes the place of the oldest of 8. A minute has 40 visits of two slots.
@@ -32,7 +33,8 @@ fn run(
     visitor: impl Fn(u64) -> Visitor,
     chance: impl Fn(u64, usize, Placement) -> f64,
 ) -> Traffic {
-    let mut traffic = Traffic::new("", 0, 1);
+    // A policy that has learnt avoids what a visitor dislikes, so only random slates can say by how much they do.
+    let mut traffic = Traffic::new("buckets.random.share = 0.3", 0, 1);
     for hour in 0..hours {
         traffic.edit(Edit::ReplaceAll((hour..hour + 8).map(item).collect()));
         for _ in 0..60 {

@@ -172,14 +172,14 @@ fn a_user_keeps_their_bucket_and_the_buckets_get_their_shares() {
     let (mut traffic, mut rng) = (Traffic::new("", 3, 1), seeded(2, []));
     let ranker = traffic.ranker();
     let mut counts = HashMap::<BucketKey, f64>::new();
-    for _ in 0..50_000 {
+    for _ in 0..100_000 {
         let visitor = Visitor { user: Some(User { key: UserKey(1), lot: rng.random() }), ..Visitor::default() };
         let [first, second] =
             [(); 2].map(|()| ranker.rank(&[ask(1)], visitor.clone(), START, &mut rng).unwrap().visit.bucket);
         assert_eq!(first, second);
-        *counts.entry(first).or_default() += 1.0 / 50_000.0;
+        *counts.entry(first).or_default() += 1.0 / 100_000.0;
     }
-    for (name, share) in [("main", 0.96), ("random", 0.02), ("editorial", 0.02)] {
+    for (name, share) in [("main", 0.98), ("random", 0.01), ("editorial", 0.01)] {
         assert_near(counts[&BucketKey::of(name)], share, 0.1);
     }
 }

@@ -11,7 +11,7 @@ pub use masthead_engine::segmentation::{Count, Method};
 use masthead_engine::segmentation::{Segment, Segmentation};
 use masthead_models::segments::selection::{LEAST_CLICKERS, by_clickers};
 use masthead_store::envelope::Format;
-use masthead_tables::{AssignmentWriter, Error as TableError, ReadOptions, Users, read_users};
+use masthead_tables::{AssignmentWriter, Error as TableError, Interests, ReadOptions, Users, read_users};
 use serde::Serialize;
 
 pub use self::fit::Trial;
@@ -83,8 +83,9 @@ pub fn segment(settings: &Settings, progress: &(dyn Fn(Stage, u64, u64) + Sync))
     let assignment_writer = settings.assignments.as_deref().map(AssignmentWriter::create).transpose()?;
     let mut warnings = Vec::new();
 
+    let interests = if settings.need_observations().is_some() { Interests::First } else { Interests::Latest };
     let Users { ids, features } =
-        read_users(&settings.users, &settings.tables, &|done, total| progress(Stage::Users, done, total))?;
+        read_users(&settings.users, &settings.tables, interests, &|done, total| progress(Stage::Users, done, total))?;
     if ids.is_empty() {
         return Err(TableError::new(&settings.users, "no row has a user's id").into());
     }

@@ -1,11 +1,9 @@
 //! What every kind of model is trained on.
 
-use std::borrow::Cow;
-
 use masthead_engine::keys::ItemKey;
 use masthead_engine::segmentation::Encoder;
 use masthead_engine::trained::{Encoders, Evidence, Fit, Link, Module, Trained, user_key};
-use masthead_engine::users::INTERESTS;
+use masthead_engine::users::with_interests_of;
 use masthead_engine::{Features, Item, Time};
 use masthead_models::Tally;
 use masthead_models::segments::Sparse;
@@ -169,18 +167,6 @@ impl Row {
     pub(super) fn is_evidence(&self) -> bool {
         !self.gap && self.weight > 0.0 && !self.response.is_nan()
     }
-}
-
-/// A server works out interests from clicks, so a user's latest would seem to foretell the very clicks that gave them.
-fn with_interests_of<'f>(first: &Features, latest: &'f Features) -> Cow<'f, Features> {
-    if std::ptr::eq(first, latest) || !latest.has(INTERESTS) {
-        return Cow::Borrowed(latest);
-    }
-    let mut features = Features::default();
-    let interests = first.iter().filter(|(name, _)| *name == INTERESTS);
-    let all = latest.iter().filter(|(name, _)| *name != INTERESTS).chain(interests);
-    all.for_each(|(name, value)| features.push(name, &value));
-    Cow::Owned(features)
 }
 
 fn link_of(rows: &[Row]) -> Result<Link, Error> {

@@ -7,7 +7,7 @@ use masthead_engine::Item;
 use masthead_engine::keys::{ItemKey, UserKey};
 use masthead_engine::trained::{exported_key, user_key};
 use masthead_tables::{
-    Error, ObservationReader, Progress, Purpose, ReadOptions, Result, Users, read_items, read_users,
+    Error, Interests, ObservationReader, Progress, Purpose, ReadOptions, Result, Users, read_items, read_users,
 };
 
 use super::rows::Rows;
@@ -85,7 +85,7 @@ impl Tables {
             // `--features` picks among the columns of the observations.
             let mut options = ReadOptions { features: None, ..self.options.clone() };
             options.columns.retain(|(name, _)| name.trim().eq_ignore_ascii_case("id"));
-            let (found, all) = rows.add_user_features(&read_users(path, &options, progress)?, key_of);
+            let (found, all) = rows.add_user_features(&read_users(path, &options, Interests::First, progress)?, key_of);
             // Rows that are all anonymous match nothing either.
             check(path, "users", (found, all.max(usize::from(!rows.is_empty()))))?;
         }

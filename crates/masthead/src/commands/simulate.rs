@@ -46,6 +46,9 @@ pub struct Arguments {
     /// The share of users whose id, age, gender and habits are unknown
     #[arg(long, value_name = "SHARE", help_heading = WORLD, default_value_t = Settings::DEFAULT.anonymous)]
     anonymous: f64,
+    /// The site knows no feature of any user
+    #[arg(long, help_heading = WORLD)]
+    no_features: bool,
     /// Modules on the page, each with items of its own
     #[arg(long, value_name = "N", help_heading = WORLD, default_value_t = Settings::DEFAULT.modules)]
     modules: usize,
@@ -114,6 +117,7 @@ impl Arguments {
             visits_a_day: self.visits_a_day,
             users: self.users,
             anonymous: self.anonymous,
+            no_features: self.no_features,
             modules: self.modules,
             pool: self.pool,
             slots: self.slots,

@@ -172,7 +172,7 @@ fn start_training(server: &Server) -> String {
 #[test]
 #[cfg(target_os = "linux")]
 fn training_runs_at_low_priority_cannot_hurt_the_server_and_dies_with_it() {
-    let (site, server) = start("kind = 'rlfm', rank = 63, sweeps = 100000");
+    let (site, server) = start("kind = 'rlfm', rank = 62, sweeps = 100000");
     read(&server, 1..=15, |number| json!({"id": number.to_string()}));
     let files = site.files("");
 

@@ -8,13 +8,15 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Tally;
+
 /// The terms with the least evidence go, once there are more than this.
 const MOST_TERMS: usize = 8_192;
 /// What is left of a departed item's evidence after an interval: a half-life of two weeks.
 const KEPT: f64 = 0.99983;
 /// How many well-measured cases the first guess at a variance is worth, and a dimension's tie to the others.
 const FIRST_GUESS: f64 = 1.0;
-const TIE: f64 = 2.0;
+const TIE: f64 = 4.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Normal {
@@ -46,12 +48,14 @@ pub struct Pooling {
     idle: i64,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 struct Member {
     terms: Vec<Term>,
     /// For each term, one in each dimension. Empty until the item has evidence.
     messages: Vec<Message>,
     expected: Vec<Normal>,
+    /// The part of the first dimension's expected mean that is its first term's.
+    first_effect: f64,
     spreads: Vec<Spread>,
 }
 
@@ -74,6 +78,16 @@ impl Normal {
     pub fn from_information(precision: f64, shift: f64) -> Normal {
         if precision > 1e-9 { Normal { mean: shift / precision, variance: precision.recip() } } else { Normal::UNKNOWN }
     }
+
+    /// What clicks say of the logarithm of a rate, when `promise` for that foretold the exposure of `surprise`.
+    ///
+    /// The likelihood is expanded about a posterior mode. About the promise, a hit would seem impossibly far out.
+    pub fn of_log_rate(promise: f64, Tally { clicks, exposure: foretold }: Tally) -> Normal {
+        const SHAPE: f64 = 4.0;
+        let ratio = (SHAPE + clicks) / (SHAPE + foretold);
+        let expected = foretold * ratio;
+        Normal::from_information(expected, expected * (promise + ratio.ln()) + clicks - expected)
+    }
 }
 
 impl Pooling {
@@ -93,10 +107,11 @@ impl Pooling {
     /// Adds an item, or changes its terms. No term may come twice.
     pub fn enlist(&mut self, item: u64, terms: &[Term]) {
         if self.items.get(&item).is_none_or(|member| member.terms != terms) {
-            let mut member = self.items.remove(&item).unwrap_or_else(Member::new);
+            let mut member = self.items.remove(&item).unwrap_or_default();
             self.withdraw(&mut member);
             member.terms = terms.into();
-            member.expected = self.expect(terms, &self.effects(terms));
+            let effects = self.effects(terms);
+            self.expect(&mut member, &effects);
             self.items.insert(item, member);
         }
     }
@@ -110,9 +125,9 @@ impl Pooling {
         self.items.get(&item).map_or(&[], |member| &member.expected)
     }
 
-    /// The mean effect of a term.
-    pub fn effect(&self, term: Term, dimension: usize) -> f64 {
-        self.effects(&[term])[dimension].mean
+    /// What an item's terms after the first add to its expected mean, in the first dimension.
+    pub fn beyond_first_term(&self, item: u64) -> f64 {
+        self.items.get(&item).map_or(0.0, |member| member.expected[0].mean - member.first_effect)
     }
 
     /// Takes all that has been seen of an item so far, in each dimension, and brings what is expected of it up to date.
@@ -120,7 +135,7 @@ impl Pooling {
         let Some(mut member) = self.items.remove(&item) else { return };
         self.withdraw(&mut member);
         let effects = self.effects(&member.terms);
-        member.expected = self.expect(&member.terms, &effects);
+        self.expect(&mut member, &effects);
         if let Some(seen) = seen {
             let misses: Vec<_> = (seen.iter().zip(&member.expected))
                 .map(|(seen, expected)| (seen.mean - expected.mean, seen.variance + expected.variance))
@@ -154,7 +169,7 @@ impl Pooling {
         for member in self.items.values() {
             own.iter_mut().zip(&member.spreads).for_each(|(sum, spread)| *sum = sum.plus(*spread));
         }
-        self.own_variances = variances(&own, self.first.0);
+        self.own_variances = variances(&own, Some(&self.own_variances), self.first.0);
         let mut groups = BTreeMap::new();
         for (&(group, _), sums) in &self.terms {
             let spreads = groups.entry(group).or_insert_with(|| vec![Spread::default(); self.dimensions]);
@@ -165,8 +180,10 @@ impl Pooling {
                 *spread = spread.plus(Spread::of(seen.mean, seen.variance + variance, variance));
             }
         }
-        self.group_variances =
-            groups.into_iter().map(|(group, spreads)| (group, variances(&spreads, self.first.1))).collect();
+        let refit = |(group, spreads): (u32, Vec<_>)| {
+            (group, variances(&spreads, self.group_variances.get(&group).map(Vec::as_slice), self.first.1))
+        };
+        self.group_variances = groups.into_iter().map(refit).collect();
     }
 
     /// Carries what has been learnt over to new coordinates, which are `change` times the old.
@@ -233,21 +250,15 @@ impl Pooling {
         effects
     }
 
-    fn expect(&self, terms: &[Term], effects: &[Normal]) -> Vec<Normal> {
-        let mut expected: Vec<_> = self.own_variances.iter().map(|&variance| Normal { mean: 0.0, variance }).collect();
-        for (term, effects) in terms.iter().zip(effects.chunks(self.dimensions)) {
-            for (sum, effect) in expected.iter_mut().zip(effects) {
+    fn expect(&self, member: &mut Member, effects: &[Normal]) {
+        member.expected = self.own_variances.iter().map(|&variance| Normal { mean: 0.0, variance }).collect();
+        for (term, effects) in member.terms.iter().zip(effects.chunks(self.dimensions)) {
+            for (sum, effect) in member.expected.iter_mut().zip(effects) {
                 sum.mean += f64::from(term.value) * effect.mean;
                 sum.variance += f64::from(term.value).powi(2) * effect.variance;
             }
         }
-        expected
-    }
-}
-
-impl Member {
-    fn new() -> Member {
-        Member { terms: Vec::new(), messages: Vec::new(), expected: Vec::new(), spreads: Vec::new() }
+        member.first_effect = member.terms.first().map_or(0.0, |term| f64::from(term.value) * effects[0].mean);
     }
 }
 
@@ -268,20 +279,23 @@ impl Spread {
         Spread { sum: self.sum + other.sum, weight: self.weight + other.weight }
     }
 
-    /// The variance, with a `guess` that is worth so many `cases`. It stays above 0, so that it can grow again.
-    fn given(self, guess: f64, cases: f64, least: f64) -> f64 {
-        ((self.sum + cases / guess) / (self.weight + cases / (guess * guess))).max(least)
+    /// A step from the variance `before`, with a `guess` that is worth so many `cases`.
+    ///
+    /// Cases weigh less as the variance grows. So must the guess, or no evidence could take the variance far above it.
+    fn given(self, guess: f64, cases: f64, before: f64) -> f64 {
+        let weight = cases / guess.max(before).powi(2);
+        (self.sum + weight * guess) / (self.weight + weight)
     }
 }
 
-/// Each dimension's variance is shrunk toward that of all together.
-fn variances(spreads: &[Spread], first: f64) -> Vec<f64> {
+/// Each dimension's variance is shrunk toward that of all together. They stay above 0, so that they can grow again.
+fn variances(spreads: &[Spread], before: Option<&[f64]>, first: f64) -> Vec<f64> {
+    let before = |dimension: usize| before.map_or(first, |before| before[dimension]);
     let all = spreads.iter().fold(Spread::default(), |all, spread| all.plus(*spread));
-    let usual = all.given(first, FIRST_GUESS, first / 50.0);
-    spreads
-        .iter()
-        .map(|spread| if spreads.len() == 1 { usual } else { spread.given(usual, TIE, usual / 5.0) })
-        .collect()
+    let least_before = (0..spreads.len()).map(before).fold(f64::MAX, f64::min);
+    let usual = all.given(first, FIRST_GUESS, least_before).max(first / 50.0);
+    let own = |(dimension, spread): (_, &Spread)| spread.given(usual, TIE, before(dimension)).max(usual / 5.0);
+    if spreads.len() == 1 { vec![usual] } else { spreads.iter().enumerate().map(own).collect() }
 }
 
 #[cfg(test)]

@@ -298,7 +298,7 @@ fn orthonormalise(rows: &mut [Vector], along: &mut [Vector]) {
     for at in 0..DIMENSIONS {
         let mut products = Vector::default();
         rows.iter().for_each(|row| add_scaled(&mut products, row[at], row));
-        let scale = if products[at] > 1e-7 * first { products[at].sqrt().recip() } else { 0.0 };
+        let scale = if products[at] > 1e-5 * first { products[at].sqrt().recip() } else { 0.0 };
         let later: Vector = array::from_fn(|other| if other > at { -products[other] * scale } else { 0.0 });
         for row in rows.iter_mut().chain(&mut *along) {
             row[at] *= scale;

@@ -41,7 +41,7 @@ fn a_new_document_gets_the_topics_of_its_words() {
     sampler.read(60);
     let topics = sampler.topics();
     let topic_of = |document| sampler.mean_shares(document).iter().position(|share| *share > 0.9).unwrap();
-    let shares = topics.shares(&[1, 2, 3, 24]);
+    let shares = topics.shares(&[1, 2, 3, 4, 5, 6, 24, 25]);
     assert!((shares[topic_of(0)] - 0.75).abs() < 0.05 && (shares[topic_of(2)] - 0.25).abs() < 0.05, "{shares:?}");
     assert_eq!(topics.shares(&[]), [1.0 / 3.0; 3]);
 }

@@ -2,14 +2,14 @@ use std::path::Path;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, BooleanArray, Float64Array, Int8Array, RecordBatch, StringArray};
-use masthead_tables::{ObservationReader, Purpose, ReadOptions, Result, read_users};
+use masthead_tables::{Interests, ObservationReader, Purpose, ReadOptions, Result, read_users};
 use parquet::arrow::ArrowWriter;
 
 use crate::Folder;
 
 /// Each user as `id: term=value …`, with the terms in order of name, and a `?` on those that some row gives as 0.
 fn users(path: &Path) -> Result<Vec<String>> {
-    let users = read_users(path, &ReadOptions::default(), &|_, _| {})?;
+    let users = read_users(path, &ReadOptions::default(), Interests::First, &|_, _| {})?;
     let spelt = |&(term, value): &(u32, f32)| {
         let term = &users.features.terms[term as usize];
         let zero = if term.has_zero { "?" } else { "" };
@@ -67,6 +67,13 @@ fn a_log_gives_each_user_their_latest_features() {
     let log = "time,user,item,click,city\n1700000002,b,x,0,Oslo\n1700000001,b,x,1,Rome\n1700000003,b,x,0,\n\
                1700000003,,x,0,Bern\n1700000004,a,x,0,\n";
     assert_eq!(users(&Folder::new().file("log.csv", log)).unwrap(), ["a: ", "b: city=Oslo"]);
+}
+
+#[test]
+fn interests_that_came_from_a_logs_own_clicks_are_left_out() {
+    let log = "time,user,item,click,city,interests\n1700000002,a,x,0,Oslo,opera\n1700000001,a,x,1,Rome,\n\
+               1700000001,b,x,1,,chess\n1700000002,b,x,1,,opera\n";
+    assert_eq!(users(&Folder::new().file("log.csv", log)).unwrap(), ["a: city=Oslo", "b: interests=chess"]);
 }
 
 #[test]

@@ -117,14 +117,14 @@ impl World {
 
     /// The visit with this number, counted from 0. Later numbers never have earlier times.
     pub fn arrival(&self, number: u64) -> Arrival {
-        let Settings { visits_a_day, anonymous, .. } = self.settings;
+        let visits_a_day = self.settings.visits_a_day;
         let mut rng = seeded(self.seed, [Stream::Visit as u64, number]);
         let share_of_day = ((number % visits_a_day) as f64 + rng.random::<f64>()) / visits_a_day as f64;
         let time = World::START + Span::days((number / visits_a_day) as i64) + rhythm::time_of_day(share_of_day);
 
         let draw = rng.random::<f64>();
         let who = (f64::from(self.settings.users()) * draw * (draw + (1.0 - draw) / MOST_LOYAL)) as u32;
-        let reader = Reader::draw(who, anonymous, &mut seeded(self.seed, [Stream::Reader as u64, who.into()]));
+        let reader = Reader::draw(who, &self.settings, &mut seeded(self.seed, [Stream::Reader as u64, who.into()]));
 
         let depth = |draw: f64| self.reach.partition_point(|reach| draw < reader.attention * reach) as u8;
         let depths: SmallVec<_> = self.modules.iter().map(|_| depth(rng.random())).collect();

@@ -8,6 +8,7 @@ use masthead_engine::rank::{User, Visitor};
 use masthead_engine::trained::user_key;
 use rand::{Rng, RngExt};
 
+use super::Settings;
 use super::factor;
 use super::headlines::{CATEGORIES, REGIONS, SUBJECTS, SUBJECTS_A_CATEGORY};
 use super::stories::Story;
@@ -39,6 +40,8 @@ pub struct Reader {
     pub number: u32,
     /// The site knows this reader's id, age, gender and habits. Of the others it knows only the region.
     pub known: bool,
+    /// Otherwise the site knows no feature of theirs.
+    described: bool,
     /// The chance of looking at a module. Most readers seldom do.
     pub attention: f64,
     pub circle: usize,
@@ -69,7 +72,7 @@ impl Reader {
         ("habits", Value::Set(Vec::new())),
     ];
 
-    pub(super) fn draw(number: u32, anonymous: f64, rng: &mut impl Rng) -> Reader {
+    pub(super) fn draw(number: u32, &Settings { anonymous, no_features, .. }: &Settings, rng: &mut impl Rng) -> Reader {
         let circle = rng.random_range(0..CIRCLES);
         let habits = (0..rng.random_range(0..=MOST_HABITS)).fold(0, |habits, _| {
             let of = if rng.random_bool(TELLING_HABIT) { circle } else { rng.random_range(0..CIRCLES) };
@@ -78,6 +81,7 @@ impl Reader {
         Reader {
             number,
             known: rng.random::<f64>() >= anonymous,
+            described: !no_features,
             attention: rng.random::<f64>().powi(2),
             circle,
             age: rng.random_range(AGES),
@@ -97,8 +101,10 @@ impl Reader {
     pub fn visitor(&self) -> Visitor {
         let [region, age, gender, habits] = Reader::FEATURES.map(|(name, _)| name);
         let mut features = Features::default();
-        features.push(region, &Value::Category(REGIONS[self.region].0));
-        if self.known {
+        if self.described {
+            features.push(region, &Value::Category(REGIONS[self.region].0));
+        }
+        if self.described && self.known {
             let held = HABITS.iter().enumerate().filter(|(bit, _)| self.habits >> bit & 1 == 1);
             features.push(age, &Value::Number(self.age.into()));
             features.push(gender, &Value::Category(GENDERS[self.gender]));

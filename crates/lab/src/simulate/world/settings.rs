@@ -16,6 +16,8 @@ pub struct Settings {
     pub users: Option<u32>,
     /// The share of users whose id, age, gender and habits the site does not know.
     pub anonymous: f64,
+    /// Whether the site knows ids alone.
+    pub no_features: bool,
     pub modules: usize,
     /// The live items of each module.
     pub pool: usize,
@@ -35,6 +37,7 @@ impl Settings {
         visits_a_day: 50_000,
         users: None,
         anonymous: 0.6,
+        no_features: false,
         modules: 1,
         pool: 30,
         slots: 4,

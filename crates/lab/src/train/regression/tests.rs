@@ -109,7 +109,8 @@ fn bots_and_regressions_serve_a_user_whom_neighbours_cannot() {
         let mut rows = Rows::default();
         for number in 0..1_200 {
             let (id, features) = (format!("u{}", number / 4), user(number / 4));
-            let (item, response) = (format!("i{}", number % 12), if number / 4 % 3 == number % 3 { 5.0 } else { 2.0 });
+            let item = (number + number / 12) % 12;
+            let (item, response) = (format!("i{item}"), if number / 4 % 3 == item % 3 { 5.0 } else { 2.0 });
             rows.push(&Observation { user_features: Some(&features), ..Observation::new(Some(&id), &item, response) });
         }
         let described = |item: usize| Item { features: user(item % 3), ..Item::new(format!("i{item}")) };
@@ -155,7 +156,7 @@ fn two_observations_are_enough_for_a_finite_prediction() {
 fn rates_after_late_clicks(model: &Trained, features: impl Fn(usize) -> Features, rates: [f64; 3]) -> [f64; 3] {
     let (mut item, mut pending) = (model.item(&Item::new("new"), "front"), std::collections::VecDeque::new());
     let mut owed = [0.0; 3];
-    for visit in 0..15_000 {
+    for visit in 0..45_000 {
         let mut belief = model.user(None, &features(visit), "front");
         model.learn(&mut belief, &mut item, &[], Evidence::Clicks(Tally { clicks: 0.0, exposure: 1.0 }));
         owed[visit % 3] += rates[visit % 3];
