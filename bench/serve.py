@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Time /v1/rank beside nginx and Vowpal Wabbit, and watch memory and restart time over ten million visits.
 
-    bench/serve.py target/release/masthead [rate] [peer] [soak]
+    bench/serve.py target/release/masthead [rate] [peer] [rules] [soak]
 
 Needs Linux, two cores, wrk, nginx and the vowpalwabbit package. The server gets one core, and wrk and this script the other.
 """
@@ -19,6 +19,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from statistics import median
 
@@ -26,6 +27,18 @@ from server import Server, free_port, pinned, wait_for_port
 
 SERVER_CORE, LOAD_CORE = sorted(os.sched_getaffinity(0))[:2]
 VISIT = {"modules": [{"id": "front", "slots": 4}], "user": {"id": "watcher"}}
+RULES: list[dict[str, object]] = [
+    {"type": "pin", "module": "front", "item": "story-12", "slot": 2},
+    {"type": "pull", "item": "story-13"},
+    {"type": "pull", "item": "story-24"},
+    {"type": "boost", "item": "story-15", "factor": 2},
+    {"type": "minimum", "item": "story-16", "share": 0.1},
+    {"type": "max_age", "age": "36h"},
+    {"type": "at_most", "count": 1, "each": "section"},
+    {"type": "target", "items": {"section": "s7"}, "users": {"age": {"above": 30}}},
+    {"type": "hide_read"},
+    {"type": "exempt", "item": "story-18"},
+]
 ROUNDS, SECONDS, CONNECTIONS = 5, 8, 64
 
 
@@ -44,9 +57,16 @@ class Load:
     errors: int
 
 
-def load(port: int, key: str, users: str, connections: int, meanwhile: Callable[[], None] = lambda: None) -> Load:
+def load(
+    port: int,
+    key: str,
+    users: str,
+    connections: int,
+    meanwhile: Callable[[], None] = lambda: None,
+    seconds: int = SECONDS,
+) -> Load:
     script = str(Path(__file__).with_name("rank.lua"))
-    options = ["-t1", f"-c{connections}", f"-d{SECONDS}s", "-s", script]
+    options = ["-t1", f"-c{connections}", f"-d{seconds}s", "-s", script]
     command = pinned(LOAD_CORE, "wrk", *options, f"http://127.0.0.1:{port}", "--", key, users)
     with subprocess.Popen(command, stdout=subprocess.PIPE) as wrk:
         while wrk.poll() is None:
@@ -95,13 +115,21 @@ def check_all_was_learnt(server: Server) -> None:
         raise SystemExit("the server dropped visits or raised an alarm, so it did not do the whole job")
 
 
-def warm_up(server: Server) -> None:
-    """Serves users who click until the next five-minute step, by when every part of `auto` is at work."""
-    load(server.port, server.key, "clicking", CONNECTIONS)
-    probe = VISIT | {"user": {"features": {"age": 20, "gender": "male"}}, "explain": True}
-    while '"tastes"' not in server.fetch("/v1/rank", probe | {"modules": [{"id": "front", "slots": 40}]}).decode():
-        Watcher(server)()
-        time.sleep(1)
+@contextmanager
+def warmed_up(binary: str, data: Path, pool: int) -> Iterator[Server]:
+    """A server whose users have clicked over a few five-minute steps, so that every part of `auto` is at work."""
+    with Server(binary, data, SERVER_CORE, "--clock", "manual") as server:
+        for minutes in (15, 10, 5):
+            server.call("/v1/clock", {"time": (datetime.now(UTC) - timedelta(minutes=minutes)).isoformat()})
+            server.call("/v1/modules/front/items", items(pool))
+            load(server.port, server.key, "clicking", CONNECTIONS, seconds=3)
+    with Server(binary, data, SERVER_CORE) as server:
+        user = {"features": {"age": 20, "gender": "male"}}
+        if b'"tastes"' not in server.fetch(
+            "/v1/rank", {"modules": [{"id": "front", "slots": 40}], "user": user, "explain": True}
+        ):
+            raise SystemExit("the server is not personalising, so it would not do the whole job")
+        yield server
 
 
 def vowpal_wabbit(folder: Path, pool: int) -> float:
@@ -133,19 +161,17 @@ def vowpal_wabbit(folder: Path, pool: int) -> float:
 
 def peer(binary: str, folder: Path) -> None:
     for pool in (40, 500):
-        with Server(binary, folder / f"data-{pool}", SERVER_CORE) as server:
-            server.call("/v1/modules/front/items", items(pool))
-            warm_up(server)
-            ours = median(load(server.port, server.key, "rotating", CONNECTIONS, Watcher(server)).rate for _ in range(3))
+        with warmed_up(binary, folder / f"data-{pool}", pool) as server:
+            ours = median(
+                load(server.port, server.key, "rotating", CONNECTIONS, Watcher(server)).rate for _ in range(3)
+            )
             check_all_was_learnt(server)
         theirs = vowpal_wabbit(folder, pool)
         print(f"{pool} items: {ours:,.0f} slates a second, {ours / theirs:.1f}x Vowpal Wabbit's {theirs:,.0f}")
 
 
 def rate(binary: str, folder: Path) -> None:
-    with Server(binary, folder / "data", SERVER_CORE) as server:
-        server.call("/v1/modules/front/items", items(40))
-        warm_up(server)
+    with warmed_up(binary, folder / "data", 40) as server:
         watcher, reply = Watcher(server), server.fetch("/v1/rank", VISIT)
         with nginx(folder, reply) as port:
             rounds = [
@@ -167,6 +193,19 @@ def rate(binary: str, folder: Path) -> None:
             connections = int(connections * ours / 2 / half.rate * 1.03) + 1
         print(f"at {half.rate:,.0f} requests a second over {connections} connections: p99 {half.p99_ms:.2f} ms")
         check_all_was_learnt(server)
+
+
+def rules(binary: str, folder: Path) -> None:
+    with warmed_up(binary, folder / "data", 40) as server:
+        rounds = []
+        for _ in range(ROUNDS):
+            free = load(server.port, server.key, "rotating", CONNECTIONS, Watcher(server)).rate
+            added = [server.call("/v1/rules", rule)["id"] for rule in RULES]
+            rounds.append(1 - load(server.port, server.key, "rotating", CONNECTIONS, Watcher(server)).rate / free)
+            for rule in added:
+                server.call(f"/v1/rules/{rule}/undo", {})
+        check_all_was_learnt(server)
+    print(f"{len(RULES)} rules cost {median(rounds):.0%} of the rate ({min(rounds):.0%} to {max(rounds):.0%})")
 
 
 def soak(binary: str, folder: Path, visits: int = 10_000_000) -> None:
@@ -194,10 +233,10 @@ def soak(binary: str, folder: Path, visits: int = 10_000_000) -> None:
 
 
 def main() -> None:
-    parts: dict[str, Callable[[str, Path], None]] = {"rate": rate, "peer": peer, "soak": soak}
+    parts: dict[str, Callable[[str, Path], None]] = {"rate": rate, "peer": peer, "rules": rules, "soak": soak}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("binary")
-    parser.add_argument("parts", nargs="*", metavar="PART", help="rate, peer or soak; by default all")
+    parser.add_argument("parts", nargs="*", metavar="PART", help="rate, peer, rules or soak; by default all")
     arguments = parser.parse_args()
     os.sched_setaffinity(0, {LOAD_CORE})
     for part in arguments.parts or parts:

@@ -58,7 +58,7 @@ class Server:
         self.connection.request(method, path, payload, {"Authorization": f"Bearer {self.key}"})
         response = self.connection.getresponse()
         reply = response.read()
-        if response.status != http.HTTPStatus.OK:
+        if response.status >= http.HTTPStatus.MULTIPLE_CHOICES:
             raise SystemExit(f"{path}: {response.status} {reply!r}")
         return reply
 

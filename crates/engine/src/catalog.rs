@@ -1,4 +1,4 @@
-//! The modules and their items.
+//! The modules, their items, and the rules for those.
 
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
@@ -9,10 +9,12 @@ use masthead_models::personal::Term;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::cached::Cached;
 use crate::item::ItemPatch;
 use crate::keys::{ItemKey, ModuleKey, VariantKey};
+use crate::rules::{Amendment, Rulebook};
 use crate::variant::Variant;
-use crate::{Item, Refusal, Span, Time, limits};
+use crate::{Config, Item, Refusal, Span, Time, limits};
 
 /// An ended item stays this long, for reports and in case an editor extends it.
 const ENDED_ITEMS_STAY: Span = Span::hours(24);
@@ -25,6 +27,9 @@ const MOST_STANDING: f64 = 2.5;
 pub struct Catalog {
     version: u64,
     modules: BTreeMap<ModuleKey, Arc<Module>>,
+    /// The modules that take their items from another, each with that one's id.
+    borrowers: BTreeMap<ModuleKey, String>,
+    rules: Arc<Rulebook>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -44,6 +49,8 @@ pub struct Listing {
     /// Hashes of the item's topics.
     pub(crate) topics: Vec<u32>,
     pub(crate) variants: Vec<VariantKey>,
+    #[serde(skip)]
+    words: Cached<Vec<u32>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -68,9 +75,18 @@ pub enum Edit {
 }
 
 impl Listing {
+    /// From which its age counts.
+    pub fn published(&self) -> Time {
+        self.item.starts.unwrap_or(self.arrival.time)
+    }
+
+    pub(crate) fn words(&self) -> &[u32] {
+        self.words.get_or_init(|| self.item.words())
+    }
+
     /// By priority, then newest first. Items of one upload keep the order in which it listed them.
     fn editors_order(&self, other: &Listing) -> Ordering {
-        let age = |listing: &Listing| (listing.item.starts.unwrap_or(listing.arrival.time), listing.arrival.upload);
+        let age = |listing: &Listing| (listing.published(), listing.arrival.upload);
         (other.item.priority.partial_cmp(&self.item.priority).unwrap_or(Ordering::Equal))
             .then(age(other).cmp(&age(self)))
             .then(self.arrival.place.cmp(&other.arrival.place))
@@ -123,7 +139,14 @@ impl Module {
             let listing = unchanged.unwrap_or_else(|| {
                 let topics = item.topics().iter().map(|topic| xxh3_64(topic.as_bytes()) as u32).collect();
                 let variants = item.variants.iter().map(Variant::key).collect();
-                Arc::new(Listing { item: item.clone(), arrival, terms: item.terms(), topics, variants })
+                Arc::new(Listing {
+                    item: item.clone(),
+                    arrival,
+                    terms: item.terms(),
+                    topics,
+                    variants,
+                    words: Cached::default(),
+                })
             });
             (key, listing)
         };
@@ -151,6 +174,17 @@ impl Catalog {
         self.modules.iter().map(|(key, module)| (*key, module))
     }
 
+    pub fn rules(&self) -> &Arc<Rulebook> {
+        &self.rules
+    }
+
+    /// Refuses a change to the items of a module that has none of its own.
+    pub fn check_owns_pool(&self, module: &str) -> Result<(), Refusal> {
+        let refuse =
+            |owner| Err(Refusal::new("module", format!("shares the pool of `{owner}`; change the items there")));
+        self.borrowers.get(&ModuleKey::of(module)).map_or(Ok(()), refuse)
+    }
+
     /// Checks an upload against the limits, and turns it into a change. Unless `replace`, it merges into what is there.
     pub fn prepare(
         &self,
@@ -160,6 +194,7 @@ impl Catalog {
         now: Time,
     ) -> Result<ItemsChange, Refusal> {
         limits::check_id(module).map_err(|reason| Refusal::new("module", reason))?;
+        self.check_owns_pool(module)?;
         let existing = self.module(ModuleKey::of(module));
         if existing.is_none() && self.modules.len() >= limits::MODULES {
             return Err(Refusal::new("module", format!("the limit is {} modules", limits::MODULES)));
@@ -186,15 +221,50 @@ impl Catalog {
         })
     }
 
-    pub(crate) fn add_module(&mut self, id: &str) -> &mut Arc<Module> {
+    /// Adds the config's modules, and gives those that share a pool its items.
+    pub(crate) fn configure(&mut self, config: &Config) {
+        let pools = config.modules.iter().filter_map(|(id, module)| Some((ModuleKey::of(id), module.pool.clone()?)));
+        self.borrowers = pools.collect();
+        for id in config.modules.iter().flat_map(|(id, module)| module.pool.iter().chain([id])) {
+            self.add_module(id);
+        }
+        config.modules.values().filter_map(|module| module.pool.as_ref()).for_each(|owner| drop(self.lend(owner)));
+    }
+
+    fn add_module(&mut self, id: &str) -> &mut Arc<Module> {
         let empty = || Arc::new(Module { id: id.into(), listings: BTreeMap::new(), usual_priority: (0.0, 0.0) });
         self.modules.entry(ModuleKey::of(id)).or_insert_with(empty)
     }
 
-    pub(crate) fn apply(&mut self, change: &ItemsChange, now: Time) {
+    /// Gives the modules that it changed, and the items whose titles it did.
+    pub(crate) fn apply(&mut self, change: &ItemsChange, now: Time) -> (Vec<ModuleKey>, Vec<ItemKey>) {
         self.version += 1;
         let upload = self.version;
-        Arc::make_mut(self.add_module(&change.module)).edit(&change.edit, upload, now);
+        let module = Arc::make_mut(self.add_module(&change.module));
+        let items = if let Edit::Put(items) | Edit::ReplaceAll(items) = &change.edit { &items[..] } else { &[] };
+        let titles = items.iter().map(|item| (ItemKey::of(&item.id), &item.title));
+        let retitled =
+            titles.filter(|(key, title)| module.listings.get(key).is_some_and(|own| own.item.title != **title));
+        let retitled = retitled.map(|(key, _)| key).collect();
+        module.edit(&change.edit, upload, now);
+        (self.lend(&change.module), retitled)
+    }
+
+    pub(crate) fn amend_rules(&mut self, amendment: &Amendment, by: &str, now: Time) {
+        self.version += 1;
+        Arc::make_mut(&mut self.rules).apply(amendment, by, now);
+    }
+
+    /// Copies a module's items to those that share its pool, and gives it with them.
+    fn lend(&mut self, owner: &str) -> Vec<ModuleKey> {
+        let source = self.modules[&ModuleKey::of(owner)].clone();
+        let borrowers = self.borrowers.iter().filter(|(_, from)| *from == owner).map(|(key, _)| *key);
+        for key in borrowers.clone() {
+            self.modules
+                .entry(key)
+                .and_modify(|own| *own = Arc::new(Module { id: own.id.clone(), ..(*source).clone() }));
+        }
+        borrowers.chain([ModuleKey::of(owner)]).collect()
     }
 
     /// Forgets items that ended long ago, and the oldest of a module that holds more ended items than it may live ones.

@@ -107,6 +107,14 @@ impl Features {
         })
     }
 
+    /// The categories or numbers of one feature, in lower case. Its name may be in any.
+    pub fn categories(&self, feature: &str) -> impl Iterator<Item = String> {
+        self.terms().filter(move |(name, _)| name.eq_ignore_ascii_case(feature)).map(|(_, term)| match term {
+            Term::Label(label) => label.to_lowercase(),
+            Term::Number(number) => number.to_string(),
+        })
+    }
+
     pub fn has(&self, name: &str) -> bool {
         self.pieces().any(|piece| matches!(piece, Piece::Name(own) if own == name))
     }

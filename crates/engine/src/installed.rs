@@ -71,6 +71,13 @@ pub struct SegmentKey {
     pub index: u8,
 }
 
+impl SegmentKey {
+    /// For models that know segments only as numbers.
+    pub(crate) fn number(self) -> u64 {
+        u64::from(self.model.0) << 32 | u64::from(self.version << 8) | u64::from(self.index)
+    }
+}
+
 impl Installed {
     pub fn segmentation(&self) -> Option<&Segmentation> {
         if let Fitted::Segments(segmentation) = &*self.fitted { Some(segmentation) } else { None }

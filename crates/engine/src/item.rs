@@ -13,6 +13,8 @@ use crate::{Features, Refusal, Time, limits};
 const TOPICS: (usize, usize) = (8, 64);
 /// What is expected of an item goes by this many of its features' terms, and of its title's words.
 const TERMS: (usize, usize) = (40, 24);
+/// Items are compared by this much of their text.
+const TEXT_BYTES: usize = 1_000;
 /// The term that every item has.
 pub(crate) const ANY_ITEM: personal::Term = personal::Term { group: 0, key: 0, value: 1.0 };
 const TITLE: u32 = 1;
@@ -64,6 +66,22 @@ impl Item {
             topics.truncate(TOPICS.0);
         }
         topics
+    }
+
+    /// Hashes of its categories and of the words with which its title and text begin, each once.
+    pub(crate) fn words(&self) -> Vec<u32> {
+        let labels = self
+            .features
+            .traits()
+            .filter_map(|each| if let Trait::Label { label, .. } = each { Some(label) } else { None });
+        let texts =
+            [&self.title, &self.text].into_iter().flatten().map(|text| &text[..text.floor_char_boundary(TEXT_BYTES)]);
+        let words =
+            texts.flat_map(|text| words(text, self.language.as_deref())).map(|word| xxh3_64(word.as_bytes()) as u32);
+        let mut hashes: Vec<_> = labels.take(TERMS.0).chain(words).collect();
+        hashes.sort_unstable();
+        hashes.dedup();
+        hashes
     }
 
     /// Its features and the words of its title, each once. However many members a set has, it weighs the same.

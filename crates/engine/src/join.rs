@@ -3,13 +3,14 @@
 //! A day of visits does not fit in memory, so the visitor carries a [`Ticket`], against which any server can check an
 //! event. All that is looked up is the visit's [`Marks`], which exist only once it has had an event.
 
+use masthead_models::rivalry::Appeal;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::installed::Profile;
 use crate::interpretation::Conduct;
 use crate::keys::{BucketKey, ItemKey, ModuleKey, OutcomeKey, UserKey, VariantKey};
-use crate::record::{Action, Event, Placement, Revision, Slate, Spot, Visit, VisitId};
+use crate::record::{Action, Chooser, Event, Placement, Revision, Slate, Spot, Visit, VisitId};
 use crate::users::Familiarity;
 use crate::{Features, Time, limits};
 
@@ -28,8 +29,11 @@ struct Shown {
     module: ModuleKey,
     wait_for_views: bool,
     past_clicks: Option<u8>,
-    items: SmallVec<[(ItemKey, Option<VariantKey>, Familiarity); 8]>,
+    appeal: Option<Appeal>,
+    items: SmallVec<[Placed; 8]>,
 }
+
+type Placed = (ItemKey, Option<VariantKey>, Familiarity, Chooser);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -57,6 +61,13 @@ impl<'a> Claim<'a> {
 
     pub fn click(module: &'a str, item: &'a str) -> Claim<'a> {
         Claim { kind: Kind::Click, module: Some(module), item: Some(item), ..Claim::CLICK_OTHER }
+    }
+
+    /// Its name and value.
+    pub fn outcome(&self) -> Result<(&'a str, f64), String> {
+        let name = self.name.ok_or("name: is needed for an outcome")?;
+        limits::check_id(name).map_err(|reason| format!("name: {reason}"))?;
+        Ok((name, self.value.filter(|value| value.is_finite()).ok_or("value: an outcome needs a number")?))
     }
 
     pub fn view(module: &'a str, item: Option<&'a str>) -> Claim<'a> {
@@ -130,10 +141,11 @@ impl Ticket {
             module: slate.module,
             wait_for_views: slate.wait_for_views,
             past_clicks: slate.past_clicks,
+            appeal: slate.appeal,
             items: slate
                 .placements
                 .iter()
-                .map(|placement| (placement.item, placement.variant, placement.familiarity))
+                .map(|placement| (placement.item, placement.variant, placement.familiarity, placement.chooser))
                 .collect(),
         };
         Ticket {
@@ -155,12 +167,20 @@ impl Ticket {
             module: shown.module,
             wait_for_views: shown.wait_for_views,
             past_clicks: shown.past_clicks,
+            slots: shown.items.len() as u8,
+            appeal: shown.appeal,
             pool: None,
             eligible: None,
             placements: shown
                 .items
                 .iter()
-                .map(|&(item, variant, familiarity)| Placement { item, variant, familiarity, propensity: None })
+                .map(|&(item, variant, familiarity, chooser)| Placement {
+                    item,
+                    variant,
+                    familiarity,
+                    chooser,
+                    propensity: None,
+                })
                 .collect(),
         };
         let slates = self.slates.iter().map(slate).collect();
@@ -204,9 +224,7 @@ impl Ticket {
             Kind::View => plain(Mark::View { slate, slot }),
             Kind::Click => plain(Mark::Click { slate, slot }),
             _ => {
-                let name = claim.name.ok_or("name: is needed for an outcome")?;
-                limits::check_id(name).map_err(|reason| format!("name: {reason}"))?;
-                let value = claim.value.filter(|value| value.is_finite()).ok_or("value: an outcome needs a number")?;
+                let (name, value) = claim.outcome()?;
                 let mark = Mark::Outcome { slate, slot, name: OutcomeKey::of(name) };
                 Ok(Checked { mark, outcome: Some((name.into(), value)) })
             }
@@ -252,8 +270,8 @@ impl Ticket {
 
 impl Shown {
     fn spot(&self, slot: u8) -> Spot {
-        let (item, variant, familiarity) = self.items[usize::from(slot) - 1];
-        Spot { slot, item, variant, familiarity }
+        let (item, variant, familiarity, chooser) = self.items[usize::from(slot) - 1];
+        Spot { slot, item, variant, familiarity, chooser }
     }
 
     /// What the last of the marks `after` changes about this slate, which is at `index` in its ticket.
@@ -265,6 +283,7 @@ impl Shown {
         let revision = Revision {
             module: self.module,
             past_clicks: self.past_clicks,
+            appeal: self.appeal,
             before: before.conduct(index),
             after: after.conduct(index),
             shown: spots.clone().filter(|spot| amends && counts(before, spot)).collect(),

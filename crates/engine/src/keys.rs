@@ -27,6 +27,10 @@ key!(ModelKey(u32) of name);
 key!(VariantKey(u32) of name);
 key!(OutcomeKey(u64) of name);
 key!(
+    /// A hash of all its settings.
+    ShapingKey(u64)
+);
+key!(
     /// A hash of a module and of its live items, in order.
     PoolKey(u64)
 );

@@ -5,7 +5,9 @@
 //! threads; [`Site`] runs them on one, for offline work.
 
 pub mod access;
+mod cached;
 pub mod catalog;
+pub mod condition;
 pub mod config;
 pub mod features;
 pub mod installed;
@@ -19,8 +21,11 @@ pub mod limits;
 pub mod policy;
 pub mod rank;
 pub mod record;
+mod related;
 pub mod report;
+pub mod rules;
 pub mod segmentation;
+pub mod shaping;
 mod site;
 mod state;
 pub mod time;

@@ -10,6 +10,8 @@ pub const LIVE_ITEMS: usize = 10_000;
 /// Items of a module that have yet to start, on top of the live ones.
 pub const SCHEDULED_ITEMS: usize = 10_000;
 pub const OUTCOMES_A_VISIT: usize = 256;
+/// That are active or scheduled, apart from pulls.
+pub const RULES: usize = 1_000;
 pub const BUCKETS: usize = 32;
 /// In use at once. Each adds to every visit's token.
 pub const MODELS: usize = 16;

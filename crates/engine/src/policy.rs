@@ -5,7 +5,7 @@ pub use masthead_models::popularity::{Model, ModelKind};
 use serde::{Deserialize, Serialize};
 
 use crate::interpretation::Interpretation;
-use crate::keys::ModelKey;
+use crate::keys::{ModelKey, ShapingKey};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Policy {
@@ -13,6 +13,8 @@ pub enum Policy {
     Random,
     /// The request's candidates in their order, or else by priority and then newest first.
     Editorial,
+    /// By how well items go with the one that the request names, and otherwise in the editors' order.
+    Related,
     Learning(Learning),
 }
 
@@ -26,6 +28,8 @@ pub struct Learning {
     /// A trained model, which takes the place of the levels and tastes once it is installed.
     pub trained: Option<ModelKey>,
     pub exploration: Exploration,
+    /// One of the config's.
+    pub shaping: Option<ShapingKey>,
     pub learn_from: LearnFrom,
 }
 
@@ -80,6 +84,7 @@ pub(crate) const AUTO: Learning = Learning {
     trained: None,
     model: Model { kind: GAMMA_POISSON, fading: true, heed_editors: true },
     exploration: BLURRED_GITTINS,
+    shaping: None,
     learn_from: LearnFrom::All,
 };
 
@@ -106,7 +111,7 @@ pub fn presets() -> Vec<(&'static str, Policy)> {
         ("gittins", published(GAMMA_POISSON, GITTINS, LearnFrom::All)),
         ("bayes-plan", published(GAMMA_POISSON, BAYES_PLAN, LearnFrom::All)),
     ];
-    let fixed = [("random", Policy::Random), ("editorial", Policy::Editorial)];
+    let fixed = [("random", Policy::Random), ("editorial", Policy::Editorial), ("related", Policy::Related)];
     learning.map(|(name, learning)| (name, Policy::Learning(learning))).into_iter().chain(fixed).collect()
 }
 

@@ -5,6 +5,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use masthead_models::rivalry::Appeal;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
@@ -13,7 +14,8 @@ use crate::catalog::ItemsChange;
 use crate::installed::{Installation, Profile};
 use crate::interpretation::Conduct;
 use crate::join::Mark;
-use crate::keys::{BucketKey, ItemKey, ModuleKey, PoolKey, UserKey, VariantKey};
+use crate::keys::{BucketKey, ItemKey, ModuleKey, OutcomeKey, PoolKey, UserKey, VariantKey};
+use crate::rules::Amendment;
 use crate::users::Familiarity;
 use crate::{Config, Features, Time};
 
@@ -24,6 +26,7 @@ pub const PARTITIONS: u64 = 64;
 pub enum Record {
     Visit(Visit),
     Event(Event),
+    Credit(Credit),
     /// Spells out a pool, ahead of the visits that name it by its key.
     Pool(Arc<Pool>),
     Control(Time, Control),
@@ -34,6 +37,8 @@ pub enum Record {
 pub enum Control {
     Configured(Arc<Config>),
     Items(ItemsChange),
+    /// With the name of whoever made it.
+    Rules(Amendment, String),
     KeyAdded(AccessKey),
     KeyRevoked(String),
     /// A manual clock was set.
@@ -87,8 +92,12 @@ pub struct Slate {
     pub wait_for_views: bool,
     /// The user's recent clicks in the module. None for an anonymous visit.
     pub past_clicks: Option<u8>,
+    /// How many were asked for.
+    pub slots: u8,
+    /// Only for a page of several random slates.
+    pub appeal: Option<Appeal>,
     pub pool: Option<PoolKey>,
-    /// Indices into the pool, if the request restricted it.
+    /// Indices into the pool, if the request or the rules restricted it.
     pub eligible: Option<Vec<u16>>,
     /// From the top slot down.
     pub placements: Vec<Placement>,
@@ -99,7 +108,22 @@ pub struct Placement {
     pub item: ItemKey,
     pub variant: Option<VariantKey>,
     pub familiarity: Familiarity,
+    pub chooser: Chooser,
     pub propensity: Option<Propensity>,
+}
+
+/// What gave an item its slot.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Chooser {
+    /// That of the visit's bucket, within the rules.
+    #[default]
+    Policy,
+    Pin,
+    /// A steady module kept it from the user's last visit.
+    Hold,
+    /// The module was switched to the editors' order.
+    Switch,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -126,11 +150,23 @@ pub struct Event {
     pub revisions: Vec<Revision>,
 }
 
+/// An outcome that came with a user and no visit. It is for their last click, unless it is a duplicate.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Credit {
+    pub arrived: Time,
+    pub user: UserKey,
+    pub name: String,
+    pub value: f64,
+    /// A hash of the sender's id for it.
+    pub id: Option<OutcomeKey>,
+}
+
 /// What an event changes about one slate.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Revision {
     pub module: ModuleKey,
     pub past_clicks: Option<u8>,
+    pub appeal: Option<Appeal>,
     pub before: Conduct,
     pub after: Conduct,
     /// What counted as shown before. It is left empty for a view, which changes nothing about that.
@@ -155,12 +191,13 @@ pub struct Spot {
     pub item: ItemKey,
     pub variant: Option<VariantKey>,
     pub familiarity: Familiarity,
+    pub chooser: Chooser,
 }
 
 impl Spot {
     /// For a visitor who is new to the item.
     pub fn new(slot: u8, item: ItemKey) -> Spot {
-        Spot { slot, item, variant: None, familiarity: Familiarity::default() }
+        Spot { slot, item, variant: None, familiarity: Familiarity::default(), chooser: Chooser::Policy }
     }
 }
 
@@ -169,6 +206,7 @@ impl Record {
         match self {
             Record::Visit(visit) => Some(visit.id.time),
             Record::Event(event) => Some(event.arrived),
+            Record::Credit(credit) => Some(credit.arrived),
             Record::Control(time, _) => Some(*time),
             Record::Pool(_) => None,
         }
@@ -179,6 +217,7 @@ impl Record {
         let (user, visit) = match self {
             Record::Visit(visit) => (visit.user, visit.id),
             Record::Event(event) => (event.user, event.visit),
+            Record::Credit(credit) => (Some(credit.user), VisitId::default()),
             Record::Pool(_) | Record::Control(..) => return None,
         };
         Some(user.map_or(visit.number, |user| user.0) % PARTITIONS)
@@ -210,7 +249,8 @@ impl Visit {
 
 impl Slate {
     pub fn spots(&self) -> impl Iterator<Item = Spot> {
-        (1..).zip(&self.placements).map(|(slot, &Placement { item, variant, familiarity, .. })| Spot {
+        (1..).zip(&self.placements).map(|(slot, &Placement { item, variant, familiarity, chooser, .. })| Spot {
+            chooser,
             slot,
             item,
             variant,

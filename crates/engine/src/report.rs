@@ -1,9 +1,12 @@
 //! What a module has done for the site.
 
+use std::collections::BTreeMap;
 use std::ops::AddAssign;
 use std::sync::Arc;
 
 use masthead_models::lift::{Count, Lift, Sample};
+use masthead_models::outcomes::Values;
+use masthead_models::rivalry::Drawn;
 use serde::{Deserialize, Serialize};
 
 use crate::catalog::{Listing, Module};
@@ -52,6 +55,8 @@ pub struct Report {
     pub slot_weights: Vec<f64>,
     pub median_click_delay_seconds: i64,
     pub gaps: Vec<Gap>,
+    /// None until the random bucket has had enough clicks on pages of several modules.
+    pub drawn_by_other_modules: Option<Drawn>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -66,6 +71,8 @@ pub struct BucketReport {
     pub lifts: Lifts,
     /// From the top slot down.
     pub slots: Vec<Showings>,
+    /// The total of each outcome, by name.
+    pub outcome_totals: BTreeMap<String, f64>,
     /// The latest that had traffic.
     pub hours: Vec<Hour>,
     /// Those of each model in use, since it was last swapped.
@@ -113,6 +120,18 @@ pub struct ItemReport {
     pub score: Option<f64>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub variants: Vec<VariantReport>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub outcomes: BTreeMap<String, OutcomeReport>,
+}
+
+/// What a click on an item is expected to bring.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct OutcomeReport {
+    pub estimate: f64,
+    pub standard_deviation: f64,
+    /// By the name of a model in use, and then of its segment.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub segments: BTreeMap<String, BTreeMap<String, f64>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -168,6 +187,7 @@ impl Report {
             slot_weights: learner.interpreter.slot_weights().to_vec(),
             median_click_delay_seconds: learner.delay.seconds_for(0.5),
             gaps: learner.gaps(),
+            drawn_by_other_modules: learner.rivalry.drawn(),
         }
     }
 }
@@ -181,6 +201,7 @@ fn buckets(module: &str, learner: &ModuleLearner, state: &State) -> Vec<BucketRe
         totals: learner.totals.get(&bucket.key()).copied().unwrap_or_default(),
         lifts: lifts(bucket, arm, arms, |arm| Some(&arm.sample)),
         slots: arm.slots.clone(),
+        outcome_totals: arm.outcomes.clone(),
         hours: arm.hours.iter().map(|(&from, &count)| Hour { from, count }).collect(),
         segments: segments(bucket, arm, arms, state),
     };
@@ -209,21 +230,32 @@ fn lifts<'a>(bucket: &Bucket, arm: &'a Arm, arms: &'a [Arm], sample: impl Fn(&'a
 }
 
 fn segments(bucket: &Bucket, arm: &Arm, arms: &[Arm], state: &State) -> Vec<SegmentReport> {
-    let mut reports = Vec::new();
-    for (name, _) in state.config().models_in_use() {
-        let model = ModelKey::of(name);
-        let Some(installed) = state.models().get(&model) else { continue };
-        for (index, segment) in (0..=u8::MAX).zip(installed.segmentation().into_iter().flat_map(|own| own.segments())) {
-            let key = SegmentKey { model, version: installed.version, index };
-            reports.push(SegmentReport {
-                model: name.into(),
-                name: segment.name.clone(),
-                count: arm.segments.get(&key).map(Sample::total).unwrap_or_default(),
-                lifts: lifts(bucket, arm, arms, |arm| arm.segments.get(&key)),
-            });
-        }
+    let report = |(model, name, key): (&str, &str, SegmentKey)| SegmentReport {
+        model: model.into(),
+        name: name.into(),
+        count: arm.segments.get(&key).map(Sample::total).unwrap_or_default(),
+        lifts: lifts(bucket, arm, arms, |arm| arm.segments.get(&key)),
+    };
+    segments_in_use(state).map(report).collect()
+}
+
+/// Each with its model's name and its own.
+fn segments_in_use(state: &State) -> impl Iterator<Item = (&str, &str, SegmentKey)> {
+    let installed =
+        state.config().models_in_use().filter_map(|(name, _)| Some((name, state.models().get(&ModelKey::of(name))?)));
+    installed.flat_map(|(name, installed)| {
+        let key = move |index| SegmentKey { model: ModelKey::of(name), version: installed.version, index };
+        let segments = installed.segmentation().into_iter().flat_map(|own| own.segments());
+        (0..=u8::MAX).zip(segments).map(move |(index, segment)| (name, segment.name.as_str(), key(index)))
+    })
+}
+
+fn outcome(item: ItemKey, values: &Values, state: &State) -> Option<OutcomeReport> {
+    let (whole, mut segments) = (values.of(item.0, None)?, BTreeMap::<_, BTreeMap<_, _>>::new());
+    for (model, name, key) in segments_in_use(state) {
+        segments.entry(model.into()).or_default().insert(name.into(), values.of(item.0, Some(key.number()))?.mean());
     }
-    reports
+    Some(OutcomeReport { estimate: whole.mean(), standard_deviation: whole.standard_deviation(), segments })
 }
 
 fn items(module: &Module, learner: &ModuleLearner, state: &State) -> Vec<ItemReport> {
@@ -237,6 +269,7 @@ fn items(module: &Module, learner: &ModuleLearner, state: &State) -> Vec<ItemRep
     let trained = trained.and_then(|(_, installed, items)| Some((installed.trained()?, items)));
     let stranger = trained.map(|(model, _)| model.user(None, &Features::default(), &module.id));
     let is_rate = is_rate && trained.is_none_or(|(model, _)| model.link() == Link::Clicks);
+    let values: Vec<_> = learner.outcomes.values(now, module).collect();
     let report = |(key, listing): (ItemKey, &Arc<Listing>)| {
         let of_trained = trained.and_then(|(model, items)| Some(as_gamma(model, stranger.as_ref()?, items.get(&key)?)));
         let belief = of_trained.or_else(|| Some(beliefs.as_ref()?.of(key, module.standing(&listing.item), None)));
@@ -253,6 +286,10 @@ fn items(module: &Module, learner: &ModuleLearner, state: &State) -> Vec<ItemRep
             )))
             .map(|(variant, (totals, chance_of_being_best))| VariantReport { variant, totals, chance_of_being_best })
             .collect(),
+            outcomes: values
+                .iter()
+                .filter_map(|(name, own)| Some((name.to_string(), outcome(key, own, state)?)))
+                .collect(),
             score: belief.filter(|_| !is_rate).map(|belief| belief.mean()),
         }
     };

@@ -10,6 +10,7 @@ use crate::join::{Claim, Joined, Marks, Ticket};
 use crate::rank::{Ask, Basis, Ranked, Visitor, seeded};
 use crate::record::Control;
 use crate::report::Report;
+use crate::rules::Amendment;
 use crate::users::Deed;
 use crate::{Config, Lesson, Ranker, Record, Refusal, Span, State, Time};
 
@@ -46,7 +47,16 @@ impl Site {
 
     /// The change can be ranked at once. It is not checked against the limits: see `Catalog::prepare`.
     pub fn change_items(&mut self, change: ItemsChange, now: Time) {
-        self.state.apply(&Record::Control(now, Control::Items(change)));
+        self.change_catalog(Control::Items(change), now);
+    }
+
+    /// It holds from the next visit on. It is not checked: see `Rulebook::check`.
+    pub fn amend_rules(&mut self, amendment: Amendment, now: Time) {
+        self.change_catalog(Control::Rules(amendment, String::new()), now);
+    }
+
+    fn change_catalog(&mut self, change: Control, now: Time) {
+        self.state.apply(&Record::Control(now, change));
         let basis = Basis::new(&self.state, self.ranker.basis().snapshot.clone());
         self.ranker = self.ranker.renewed(basis, now, Ranker::MOST_DRAWS);
     }

@@ -6,6 +6,7 @@ pub mod evaluate;
 pub mod export;
 mod model_file;
 pub mod segment;
+pub mod shape;
 pub mod simulate;
 pub mod train;
 pub mod workshop;

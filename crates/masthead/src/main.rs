@@ -44,6 +44,8 @@ enum Command {
     Train(commands::train::Arguments),
     /// Predict observations with a trained model
     Predict(commands::predict::Arguments),
+    /// Trade a few clicks for the value that follows them
+    Shape(commands::shape::Arguments),
     #[command(hide = true, name = masthead_server::TRAINER_COMMAND)]
     Trainer { data: PathBuf, model: String, seed: u64 },
 }
@@ -62,6 +64,7 @@ fn main() -> ExitCode {
         Command::Segment(arguments) => commands::segment::run(arguments),
         Command::Train(arguments) => commands::train::run(arguments),
         Command::Predict(arguments) => commands::predict::run(arguments),
+        Command::Shape(arguments) => commands::shape::run(arguments),
         Command::Trainer { data, model, seed } => {
             masthead_server::train_for_server(&data, &model, seed).map_err(anyhow::Error::msg)
         }

@@ -10,6 +10,7 @@ use masthead_engine::access::{AccessKey, Role};
 pub(crate) enum Right {
     /// Rank for any user, and send events for any module.
     Serve,
+    /// Items and rules.
     Edit,
     /// Items and reports.
     Read,
@@ -34,7 +35,8 @@ impl Right {
 #[derive(Debug)]
 pub(crate) struct Keyring {
     admin: [u8; 32],
-    roles: HashMap<[u8; 32], Role>,
+    /// Each with its name.
+    roles: HashMap<[u8; 32], (Role, String)>,
 }
 
 impl Keyring {
@@ -44,12 +46,14 @@ impl Keyring {
 
     /// The admin key and `keys`.
     pub fn with(&self, keys: &BTreeMap<String, AccessKey>) -> Keyring {
-        let roles = keys.values().map(|key| (key.digest, key.role)).chain([(self.admin, Role::Admin)]).collect();
+        let named = keys.values().map(|key| (key.digest, (key.role, key.name.clone())));
+        let roles = named.chain([(self.admin, (Role::Admin, "admin".into()))]).collect();
         Keyring { admin: self.admin, roles }
     }
 
-    pub fn role(&self, key: &[u8]) -> Option<Role> {
-        self.roles.get(&digest(key)).copied()
+    /// Its role and its name.
+    pub fn find(&self, key: &[u8]) -> Option<&(Role, String)> {
+        self.roles.get(&digest(key))
     }
 }
 

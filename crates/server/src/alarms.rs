@@ -15,11 +15,18 @@ pub(crate) struct Alarm {
     pub detail: String,
 }
 
-pub(crate) const KINDS: [&str; 6] =
-    ["journal_failing", "data_damaged", "clock_ahead", "tracking_broken", "split_skewed", "model_failing"];
+pub(crate) const KINDS: [&str; 7] = [
+    "journal_failing",
+    "data_damaged",
+    "clock_ahead",
+    "tracking_broken",
+    "split_skewed",
+    "model_failing",
+    "shaping_infeasible",
+];
 
 pub(crate) fn raised(service: &Service, state: &State) -> Vec<Alarm> {
-    let [journal_failing, data_damaged, clock_ahead, tracking_broken, split_skewed, model_failing] =
+    let [journal_failing, data_damaged, clock_ahead, tracking_broken, split_skewed, model_failing, shaping_infeasible] =
         KINDS.map(|kind| move |detail| Alarm { kind, detail });
     let damage = "the data folder is damaged; see the server's log, or run `masthead verify`";
     let ahead =
@@ -45,7 +52,8 @@ pub(crate) fn raised(service: &Service, state: &State) -> Vec<Alarm> {
         service.damage_found.get().map(|()| data_damaged(damage.into())),
         (service.clock.lead() > CLOCK_TOLERANCE).then(|| clock_ahead(ahead.into())),
     ];
-    let of_modules = silences.map(tracking_broken).chain(skews.map(split_skewed));
+    let faults = state.shaping_faults().map(|(id, fault)| format!("module {id:?} keeps its last plan, as {fault}"));
+    let of_modules = silences.map(tracking_broken).chain(skews.map(split_skewed)).chain(faults.map(shaping_infeasible));
     of_the_server.into_iter().flatten().chain(of_modules).chain(failures.map(model_failing)).collect()
 }
 

@@ -10,7 +10,7 @@ use masthead_engine::rank::{Ask, Basis, Explanation, Visitor, seeded};
 use masthead_engine::record::Control;
 use masthead_engine::report::Report;
 use masthead_engine::variant::Variant;
-use masthead_engine::{Config, Features, Item, Ranker, Refusal, State, Time};
+use masthead_engine::{Config, Features, Item, Ranker, Record, Refusal, State, Time};
 use masthead_store::{Intake, Position, Receipt, Unavailable};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
@@ -134,6 +134,26 @@ impl Service {
         receipts.await.expect("the writer answers every request")
     }
 
+    /// Resolves once the records are on disk, with a position that follows them.
+    pub(crate) async fn journal(&self, records: Vec<Record>) -> Result<Position, Unavailable> {
+        let (reply, position) = oneshot::channel();
+        self.intake.records(records, |position| drop(reply.send(position)));
+        position.await.expect("the writer answers every request")
+    }
+
+    /// Lends the ranker to work that takes too long for the runtime's threads.
+    pub(crate) async fn with_ranker<T: Send + 'static>(
+        self: &Arc<Self>,
+        read: impl FnOnce(&Ranker, Time) -> T + Send + 'static,
+    ) -> T {
+        self.off_the_runtime(|service| {
+            let now = service.now();
+            let ranker: Arc<Ranker> = Guard::into_inner(service.ranker_at(now));
+            read(&ranker, now)
+        })
+        .await
+    }
+
     /// Merges items into a module or, if `replace`, makes them its pool. They can be ranked once this resolves.
     pub async fn upload(self: &Arc<Self>, module: String, items: Vec<ItemPatch>, replace: bool) -> Result<(), Problem> {
         self.change(move |service, now| {
@@ -177,9 +197,7 @@ impl Service {
         let task = tokio::spawn(async move {
             let _turn = service.changing.lock().await;
             let (time, control) = service.off_the_runtime(|service| prepare(service, service.now())).await?;
-            let (reply, position) = oneshot::channel();
-            service.intake.control(control, time, |position| drop(reply.send(position)));
-            let position = position.await.expect("the writer answers every request")?;
+            let position = service.journal(vec![Record::Control(time, control)]).await?;
             service.published.subscribe().wait_for(|&published| published >= position).await.ok();
             Ok(())
         });
@@ -211,7 +229,7 @@ impl Service {
         self.ranker.store(ranker);
     }
 
-    /// An item starts and ends on the millisecond, so the first visit to find the ranker out of date renews it.
+    /// An item or a rule starts and ends on the millisecond, so the first visit to find the ranker out of date renews it.
     fn ranker_at(&self, now: Time) -> Guard<Arc<Ranker>> {
         let ranker = self.ranker.load();
         if ranker.is_current(now) {

@@ -7,8 +7,8 @@ use std::time::Duration;
 use foldhash::HashSet;
 use masthead_engine::join::{Checked, Ticket};
 use masthead_engine::keys::PoolKey;
-use masthead_engine::record::{Control, Pool, Visit};
-use masthead_engine::{Time, limits};
+use masthead_engine::record::{Pool, Visit};
+use masthead_engine::{Record, Time, limits};
 use parking_lot::{Condvar, Mutex};
 use smallvec::SmallVec;
 
@@ -18,6 +18,7 @@ use crate::{Position, random};
 const MOST_VISIT_BYTES: usize = 64 << 20;
 /// Past this many events that are not yet answered, more are refused.
 const MOST_EVENTS: usize = 200_000;
+const CROWDED: &str = "too many events are waiting for the disk";
 /// How long a visit waits for others to share its sync.
 const LINGER: Duration = Duration::from_millis(10);
 /// The writer wakes at least this often, to retry after a failure and to let idle segments age out.
@@ -40,14 +41,14 @@ type Reply<T> = Box<dyn FnOnce(Result<T, Unavailable>) + Send>;
 
 pub(crate) enum Request {
     Events { events: Vec<(Ticket, Checked)>, arrived: Time, reply: Reply<Vec<Receipt>> },
-    Control { control: Control, time: Time, reply: Reply<Position> },
+    Records { records: Vec<Record>, reply: Reply<Position> },
 }
 
 impl Request {
     pub fn refuse(self, reason: Unavailable) {
         match self {
             Request::Events { reply, .. } => reply(Err(reason)),
-            Request::Control { reply, .. } => reply(Err(reason)),
+            Request::Records { reply, .. } => reply(Err(reason)),
         }
     }
 }
@@ -131,20 +132,22 @@ impl Intake {
         let mut queue = self.queue.lock();
         if queue.events > MOST_EVENTS {
             widen(&mut queue.work.overflow, arrived..arrived);
-            return reply(Err(Unavailable("too many events are waiting for the disk".into())));
+            return reply(Err(Unavailable(CROWDED.into())));
         }
         queue.events += events.len();
         self.submit(&mut queue, Request::Events { events, arrived, reply: Box::new(reply) });
     }
 
-    /// `reply` gets a position that follows the record, once it is durable.
-    pub fn control(
-        &self,
-        control: Control,
-        time: Time,
-        reply: impl FnOnce(Result<Position, Unavailable>) + Send + 'static,
-    ) {
-        self.submit(&mut self.queue.lock(), Request::Control { control, time, reply: Box::new(reply) });
+    /// For records that need no join. `reply` gets a position that follows them, once they are durable.
+    pub fn records(&self, records: Vec<Record>, reply: impl FnOnce(Result<Position, Unavailable>) + Send + 'static) {
+        let mut queue = self.queue.lock();
+        // Editors' changes come one at a time, and must get through however many events wait.
+        let credits = records.iter().filter(|record| matches!(record, Record::Credit(_))).count();
+        if credits > 0 && queue.events > MOST_EVENTS {
+            return reply(Err(Unavailable(CROWDED.into())));
+        }
+        queue.events += credits;
+        self.submit(&mut queue, Request::Records { records, reply: Box::new(reply) });
     }
 
     /// Has the writer store what is queued, and stop.

@@ -141,7 +141,7 @@ impl Writer {
         for request in requests.iter() {
             match request {
                 Request::Events { events, arrived, .. } => receipts.push_back(self.join(events, *arrived, &mut draft)?),
-                Request::Control { control, time, .. } => draft.records.push(Record::Control(*time, control.clone())),
+                Request::Records { records, .. } => draft.records.extend_from_slice(records),
             }
         }
         if !(draft.records.is_empty() && self.backlog.is_empty()) {
@@ -151,7 +151,7 @@ impl Writer {
         for request in requests.drain(..) {
             match request {
                 Request::Events { reply, .. } => reply(Ok(receipts.pop_front().expect("each request was joined"))),
-                Request::Control { reply, .. } => reply(Ok(self.appender.position())),
+                Request::Records { reply, .. } => reply(Ok(self.appender.position())),
             }
         }
         if self.ledger.is_due() {

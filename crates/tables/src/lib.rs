@@ -4,6 +4,7 @@
 //! rows their meaning, and [`ImpressionWriter`] writes a log that reads back as it was.
 
 mod assignments;
+mod cells;
 mod error;
 mod feature_rows;
 mod graph;
@@ -19,6 +20,7 @@ mod users;
 mod write;
 
 pub use assignments::AssignmentWriter;
+pub use cells::{Cell, Cells, read_cells};
 pub use error::{Error, Place, Result};
 pub use feature_rows::{FeatureRows, RawTerm};
 pub use graph::{Graph, read_graph};

@@ -12,6 +12,7 @@ use super::recipe::{self, CheckTraining, ModelTable};
 use super::{Bucket, Config, MAIN_BUCKET, ModuleConfig, NamedPolicy, Recipe, Retention, find_policy, roles};
 use crate::keys::ModelKey;
 use crate::policy::{Exploration, LearnFrom, presets};
+use crate::users::LONGEST_HOLD;
 use crate::{Policy, Span, limits};
 
 /// Small enough to cost little, and always there so that every site can see its lift.
@@ -85,6 +86,8 @@ struct ModuleTable {
     #[serde(default)]
     wait_for_views: bool,
     policy: Option<Spanned<String>>,
+    pool: Option<Spanned<String>>,
+    steady: Option<Spanned<Span>>,
 }
 
 impl Config {
@@ -115,8 +118,9 @@ impl File {
         let report_by = self.report_by.iter().map(|name| find_model(&models, name)).collect::<Result<_, _>>()?;
         let mut policies: BTreeMap<_, _> = presets().into_iter().map(|(name, policy)| (name.into(), policy)).collect();
         let own: Vec<_> = self.policies.keys().cloned().collect();
+        let mut shapings = BTreeMap::new();
         for (name, table) in self.policies {
-            if policies.insert(name.get_ref().clone(), table.resolve(&models)?).is_some() {
+            if policies.insert(name.get_ref().clone(), table.resolve(&models, &mut shapings)?).is_some() {
                 return Err(Fault::new(name.span(), format!("`{name}` is a preset; give this policy another name")));
             }
         }
@@ -125,13 +129,22 @@ impl File {
         let main = uses.find(&self.policy.unwrap_or_else(|| Spanned::new(0..0, "auto".into())))?;
         let buckets = resolve_buckets(main, self.buckets, &mut uses)?;
         let mut modules = BTreeMap::new();
-        for (id, table) in self.modules {
-            check_name(&id, "a module's id")?;
-            let policy = table.policy.map(|name| uses.find(&name)).transpose()?;
-            modules.insert(
-                id.into_inner(),
-                ModuleConfig { public: table.public, wait_for_views: table.wait_for_views, policy },
-            );
+        for (id, table) in &self.modules {
+            check_name(id, "a module's id")?;
+            if let Some(owner) = &table.pool {
+                check_name(owner, "a module's id")?;
+                if self.modules.get(owner).is_some_and(|owner| owner.pool.is_some()) {
+                    return Err(Fault::new(owner.span(), format!("`{owner}` has no pool of its own to share")));
+                }
+            }
+            let module = ModuleConfig {
+                public: table.public,
+                wait_for_views: table.wait_for_views,
+                policy: table.policy.as_ref().map(|name| uses.find(name)).transpose()?,
+                pool: table.pool.clone().map(Spanned::into_inner),
+                steady: within(table.steady.clone(), "steady", Span::seconds(1)..=LONGEST_HOLD)?,
+            };
+            modules.insert(id.get_ref().clone(), module);
         }
         uses.check_each_can_learn(&buckets)?;
 
@@ -148,6 +161,7 @@ impl File {
             modules,
             policies,
             models,
+            shapings,
             report_by,
             user_bytes: user_megabytes.unwrap_or(256) * 1_000_000,
         };
@@ -233,7 +247,7 @@ impl Uses<'_> {
     }
 }
 
-fn check_name(name: &Spanned<String>, what: &str) -> Result<(), Fault> {
+pub(super) fn check_name(name: &Spanned<String>, what: &str) -> Result<(), Fault> {
     limits::check_id(name.get_ref()).map_err(|reason| Fault::new(name.span(), format!("{what} {reason}")))
 }
 
@@ -325,6 +339,13 @@ mod tests {
                 "policies.a = { preset = 'linucb', exploration = 'bayes-plan' }",
                 "line 1, column 10: policy `a` has a trained model, which scores one visitor at a time",
             ),
+            ("modules.a.pool = 'a'", "line 1, column 18: `a` has no pool of its own"),
+            (
+                "[policies.a.shaping]\noutcome = 's'\nkeep_clicks = 95",
+                "line 3, column 15: `keep_clicks` must be from 0 to 1",
+            ),
+            ("[policies.a.shaping]\noutcome = 's'\nlambda = 0\nfloors.x = 1", "line 2, column 11: `lambda` takes the"),
+            ("[policies.a]\nengagement = 'clicks-only'\nshaping.outcome = 's'", "line 3, column 19: shaping adds up"),
             ("[policies.emp]", "line 1, column 11: `emp` is a preset"),
             ("policy = \"emp\"\nbuckets.random.share = 0", "line 1, column 10: policy `emp` learns from the random"),
             (

@@ -4,14 +4,16 @@ mod file;
 mod policy_table;
 mod recipe;
 mod roles;
+mod shaping_table;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::keys::{BucketKey, ModelKey};
+use crate::keys::{BucketKey, ModelKey, ShapingKey};
 use crate::policy::{AUTO, Learning};
+use crate::shaping::Shaping;
 use crate::{Policy, Span};
 pub use file::ConfigError;
 pub use recipe::{CheckTraining, Fit, Recipe, Segmenting, Training};
@@ -33,6 +35,8 @@ pub struct Config {
     pub policies: BTreeMap<String, Policy>,
     /// The presets and the site's own.
     pub models: BTreeMap<String, Recipe>,
+    /// Those of the policies.
+    pub shapings: BTreeMap<ShapingKey, Shaping>,
     /// Models by whose segments bucket tests are reported, besides those that policies use.
     pub report_by: Vec<ModelKey>,
     /// The most memory for what is remembered of users.
@@ -67,6 +71,10 @@ pub struct ModuleConfig {
     pub wait_for_views: bool,
     /// Takes the place of the main bucket's policy.
     pub policy: Option<NamedPolicy>,
+    /// The module whose items it has in place of its own.
+    pub pool: Option<String>,
+    /// For how long a user keeps their slate.
+    pub steady: Option<Span>,
 }
 
 impl Bucket {
@@ -91,6 +99,14 @@ impl Config {
     pub fn policy_in<'a>(&'a self, bucket: &'a Bucket, module: &str) -> &'a NamedPolicy {
         let own = self.modules.get(module).and_then(|module| module.policy.as_ref());
         own.filter(|_| bucket.name == MAIN_BUCKET).unwrap_or(&bucket.policy)
+    }
+
+    /// The buckets in which `module` is shaped, by their places.
+    pub fn shapings_in(&self, module: &str) -> impl Iterator<Item = (usize, ShapingKey, &Shaping)> {
+        self.buckets.iter().enumerate().filter_map(move |(at, bucket)| {
+            let key = self.policy_in(bucket, module).policy.learning()?.shaping?;
+            Some((at, key, self.shapings.get(&key)?))
+        })
     }
 
     /// The models that serve traffic or reports, by name.

@@ -7,8 +7,11 @@ use toml::Spanned;
 
 use super::Recipe;
 use super::file::{Fault, find_model, within};
+use super::shaping_table::ShapingTable;
 use crate::interpretation::{Engagement, Interpretation, Position};
+use crate::keys::ShapingKey;
 use crate::policy::{self, Exploration, LearnFrom, Learning, Model, ModelKind, Parts, presets};
+use crate::shaping::Shaping;
 use crate::users::MOST_PAST_CLICKS;
 use crate::{Policy, Span, limits};
 
@@ -32,6 +35,7 @@ pub(super) struct PolicyTable {
     item_features: Option<bool>,
     occasions: Option<bool>,
     trained: Option<Spanned<String>>,
+    shaping: Option<ShapingTable>,
     half_life: Option<Spanned<Span>>,
     literal: Option<Spanned<bool>>,
     drift: Option<Spanned<f64>>,
@@ -87,9 +91,14 @@ enum ExplorationName {
 }
 
 impl PolicyTable {
-    pub fn resolve(mut self, models: &BTreeMap<String, Recipe>) -> Result<Policy, Fault> {
+    /// Its shaping, if it has any, joins `shapings`.
+    pub fn resolve(
+        mut self,
+        models: &BTreeMap<String, Recipe>,
+        shapings: &mut BTreeMap<ShapingKey, Shaping>,
+    ) -> Result<Policy, Fault> {
         let preset = self.preset()?;
-        let learning = Learning {
+        let mut learning = Learning {
             interpretation: self.interpretation(preset.interpretation)?,
             segments: self.segments.as_ref().map(|name| find_model(models, name)).transpose()?.or(preset.segments),
             model: Model {
@@ -107,7 +116,12 @@ impl PolicyTable {
             trained: self.trained.as_ref().map(|name| find_model(models, name)).transpose()?.or(preset.trained),
             exploration: self.exploration(preset.exploration)?,
             learn_from: self.learn_from.unwrap_or(preset.learn_from),
+            shaping: None,
         };
+        if let Some(shaping) = self.shaping.take().map(|table| table.resolve(&learning)).transpose()? {
+            learning.shaping = Some(shaping.key());
+            shapings.insert(shaping.key(), shaping);
+        }
         let dropping = "`first_dropped_slot` needs position = \"dropped-views\" or \"dropped-slots\"";
         let horizon =
             "`horizon` needs exploration = \"blurred-gittins\", \"bayes-plan\", or \"gittins\" without a `discount`";

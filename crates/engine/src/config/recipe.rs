@@ -8,7 +8,8 @@ use toml::{Spanned, Value};
 
 use super::file::{Fault, within};
 use crate::Span;
-use crate::segmentation::{Condition, Count, MOST_SEGMENTS, Method, OTHERS, SegmentRule};
+use crate::condition::Condition;
+use crate::segmentation::{Count, MOST_SEGMENTS, Method, OTHERS, SegmentRule};
 
 const REFIT_EVERY: Span = Span::days(7);
 const RETRAIN_EVERY: Span = Span::days(1);
@@ -190,28 +191,14 @@ fn resolve_rules(tables: Spanned<Vec<RuleTable>>) -> Result<Vec<SegmentRule>, Fa
         if name.get_ref() == OTHERS || rules.iter().any(|rule| rule.name == *name.get_ref()) {
             return Err(Fault::new(name.span(), format!("another segment is named `{name}`")));
         }
-        let expected = "a condition is a value, a list of values, or a range such as { above = 20, up_to = 40 }";
         let resolve = |(feature, value): (String, Spanned<Value>)| {
-            Ok((feature, condition(value.get_ref()).ok_or_else(|| Fault::new(value.span(), expected))?))
+            let condition = Condition::parse(&serde_json::json!(value.get_ref()));
+            Ok((feature, condition.ok_or_else(|| Fault::new(value.span(), Condition::SPELLING))?))
         };
         let conditions = when.into_iter().map(resolve).collect::<Result<_, Fault>>()?;
         rules.push(SegmentRule { name: name.into_inner(), conditions });
     }
     Ok(rules)
-}
-
-fn condition(value: &Value) -> Option<Condition> {
-    match value {
-        Value::Array(values) if !values.is_empty() => {
-            values.iter().map(label).collect::<Option<_>>().map(Condition::AnyOf)
-        }
-        Value::Table(bounds) => {
-            let [above, up_to] = ["above", "up_to"].map(|name| label(bounds.get(name)?)?.parse::<f64>().ok());
-            let known = above.iter().chain(&up_to).count();
-            (known > 0 && known == bounds.len()).then_some(Condition::Between { above, up_to })
-        }
-        value => Some(Condition::AnyOf(vec![label(value)?])),
-    }
 }
 
 fn label(value: &Value) -> Option<String> {

@@ -1,18 +1,24 @@
 //! What has been learnt, frozen for ranking.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 use masthead_models::Gamma;
+use masthead_models::outcomes::Values;
 use masthead_models::popularity::{AffinityEstimates, Estimates, Model, Standing};
 
 use super::model::Subject;
+use super::panel::Panel;
 use super::personal::Leanings;
 use super::trained::ItemBeliefs;
 use super::variants::Shares;
 use crate::Time;
+use crate::cached::Cached;
 use crate::installed::{Installed, Profile, Projector};
-use crate::keys::{ItemKey, ModelKey, ModuleKey};
+use crate::keys::{ItemKey, ModelKey, ModuleKey, OutcomeKey, ShapingKey};
+use crate::related::Relations;
+use crate::shaping::Shaped;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Snapshot {
@@ -20,14 +26,24 @@ pub struct Snapshot {
     pub(crate) projector: Option<Projector>,
     pub(crate) variants: Shares,
     pub(crate) modules: HashMap<ModuleKey, ModuleBeliefs>,
+    pub(crate) plans: Plans,
+    /// Fitted by whoever first needs them.
+    pub(crate) relations: BTreeMap<ModuleKey, Arc<Cached<Relations>>>,
 }
+
+pub(crate) type Plans = BTreeMap<(ModuleKey, ShapingKey), Arc<Shaped>>;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct ModuleBeliefs {
     pub models: Vec<(Subject, Arc<Beliefs>)>,
     pub visits_a_second: f64,
     pub median_delay_seconds: i64,
+    /// Down to the lowest slot that has been shown.
     pub slot_weights: Vec<f64>,
+    pub usual_slots: usize,
+    pub panel: Panel,
+    /// Those of the measures that policies use.
+    pub values: BTreeMap<OutcomeKey, Arc<Values>>,
 }
 
 /// What one model believes.

@@ -30,6 +30,8 @@ pub(crate) struct Arm {
     pub sample: Sample,
     /// From the top slot down.
     pub slots: Vec<Showings>,
+    /// The total of each outcome, by name.
+    pub outcomes: BTreeMap<String, f64>,
     /// By the start of the visit's hour.
     pub hours: BTreeMap<Time, Count>,
     /// Since each model was last swapped.
@@ -48,6 +50,7 @@ impl BucketTest {
                 policy,
                 sample: Sample::default(),
                 slots: Vec::new(),
+                outcomes: BTreeMap::new(),
                 hours: BTreeMap::new(),
                 segments: BTreeMap::new(),
             };

@@ -7,6 +7,8 @@ mod interpreter;
 mod model;
 mod module;
 mod note;
+mod outcomes;
+mod panel;
 mod personal;
 mod rehearsal;
 mod tracking;
@@ -23,17 +25,18 @@ use smallvec::SmallVec;
 
 use crate::catalog::{Catalog, Module};
 use crate::installed::{Installation, Models, Profile};
-use crate::keys::ModuleKey;
-use crate::record::{Action, Event, Visit};
-use crate::users::Users;
+use crate::keys::{ItemKey, ModuleKey};
+use crate::record::{Action, Credit, Event, Visit};
+use crate::users::{Click, Users};
 use crate::{Config, Lesson, Time};
 use audience::Audience;
-pub(crate) use beliefs::Beliefs;
 pub use beliefs::Snapshot;
+pub(crate) use beliefs::{Beliefs, Plans};
 pub(crate) use bucket_test::Arm;
 pub(crate) use model::{ModelLearner, Subject};
 pub(crate) use module::ModuleLearner;
 use note::Note;
+pub(crate) use panel::{Panel, Panelist};
 use variants::VariantLearner;
 pub use warm::Warming;
 
@@ -64,6 +67,11 @@ impl Reducer {
         self.modules.entry(ModuleKey::of(&module.id)).or_default().configure(module, config, installed, now);
     }
 
+    /// For items whose headlines have changed.
+    pub fn doubt(&mut self, module: ModuleKey, items: &[ItemKey], now: Time) {
+        self.modules.entry(module).and_modify(|own| own.doubt(items, now));
+    }
+
     /// `installed` already holds the new model.
     pub fn install(&mut self, installation: &Installation, catalog: &Catalog, installed: &Models, now: Time) {
         for (key, module) in catalog.modules() {
@@ -81,16 +89,34 @@ impl Reducer {
 
     pub fn take_event(&mut self, event: &Event, around: &mut Surroundings<'_>) {
         event.revisions.iter().for_each(|revision| self.take(&Note::of_event(event, revision), around));
-        let mut count = |module, add: fn(&mut crate::report::Totals)| {
-            self.modules.entry(module).and_modify(|own| add(own.totals.entry(event.bucket).or_default()));
-        };
-        match &event.action {
-            Action::ClickOther { modules } => {
-                modules.iter().for_each(|&module| count(module, |own| own.clicks_other += 1))
+        match (&event.action, Click::of(event)) {
+            (Action::ClickOther { modules }, _) => {
+                for &module in modules {
+                    self.modules
+                        .entry(module)
+                        .and_modify(|own| own.totals.entry(event.bucket).or_default().clicks_other += 1);
+                }
             }
-            Action::Outcome { module, .. } => count(*module, |own| own.outcomes += 1),
-            Action::View | Action::Click { .. } => {}
+            (Action::Outcome { name, value, .. }, Some(click)) => {
+                self.take_outcome(&click, name, *value, event.arrived, around)
+            }
+            (_, Some(click)) => {
+                self.modules.entry(click.module).and_modify(|own| own.outcomes.observe_click(&click));
+                event.user.into_iter().for_each(|user| around.users.note_click(user, click.clone(), event.arrived));
+            }
+            (_, None) => {}
         }
+    }
+
+    pub fn take_credit(&mut self, credit: &Credit, around: &mut Surroundings<'_>) {
+        if let Some(click) = around.users.credit(credit) {
+            self.take_outcome(&click, &credit.name, credit.value, credit.arrived, around);
+        }
+    }
+
+    fn take_outcome(&mut self, click: &Click, name: &str, value: f64, arrived: Time, around: &mut Surroundings<'_>) {
+        self.reach(arrived, around);
+        self.modules.entry(click.module).and_modify(|own| own.take_outcome(click, name, value, arrived));
     }
 
     pub fn take_lesson(&mut self, lesson: &Lesson, around: &mut Surroundings<'_>) {
@@ -111,7 +137,7 @@ impl Reducer {
         let modules: foldhash::HashMap<_, _> = catalog.modules().filter_map(beliefs).collect();
         let traffic = |module| modules.get(&module).map_or(0.0, |own| own.visits_a_second);
         let (projector, variants) = (self.audience.projector.clone(), self.variants.shares(catalog, now, traffic));
-        Snapshot { time: now, projector, variants, modules }
+        Snapshot { time: now, projector, variants, modules, ..Snapshot::default() }
     }
 
     /// Settles the intervals that have ended by `now`.

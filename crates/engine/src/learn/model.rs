@@ -214,6 +214,10 @@ impl ModelLearner {
         self.trained.iter_mut().for_each(|trained| trained.discard(seconds));
     }
 
+    pub(super) fn doubt(&mut self, item: ItemKey, now: Time) {
+        self.whole.doubt(item.0, now.second());
+    }
+
     pub(super) fn rebase(&mut self, change: &Change) {
         self.personal.iter_mut().for_each(|personal| personal.rebase(change));
     }

@@ -8,19 +8,23 @@ use masthead_models::exposure::Delay;
 use masthead_models::lift::Count;
 use masthead_models::personal::Vector;
 use masthead_models::popularity::INTERVAL;
+use masthead_models::rivalry::Rivalry;
 use serde::{Deserialize, Serialize};
 
 use super::beliefs::ModuleBeliefs;
-use super::bucket_test::BucketTest;
+use super::bucket_test::{Arm, BucketTest};
 use super::interpreter::{Interpreter, Showing};
 use super::model::{Context, ModelLearner, Subject};
 use super::note::Note;
+use super::outcomes::{MOST_NAMES, OutcomeLearner};
+use super::panel::Panel;
 use super::tracking::Tracking;
 use crate::catalog::Module;
 use crate::installed::Models;
 use crate::keys::{BucketKey, ItemKey, ModelKey};
+use crate::record::{Chooser, Spot};
 use crate::report::{Gap, Showings, Totals};
-use crate::users::Users;
+use crate::users::{Click, Users};
 use crate::{Config, Policy, Time};
 
 /// The longest, in seconds, that exposure is held unsettled while it waits for any click at all.
@@ -35,6 +39,9 @@ pub(crate) struct ModuleLearner {
     pub item_totals: BTreeMap<ItemKey, Showings>,
     pub interpreter: Interpreter,
     pub delay: Delay,
+    pub outcomes: OutcomeLearner,
+    pub rivalry: Rivalry,
+    panel: Panel,
     tracking: Tracking,
     /// Recent visits as its clicks, and as its exposure the seconds that they took.
     traffic: Tally,
@@ -49,12 +56,13 @@ impl ModuleLearner {
     pub(super) fn configure(&mut self, module: &Module, config: &Config, installed: &Models, now: Time) {
         self.test.configure(&module.id, config, now);
         self.test.keep_segments_of(installed);
+        self.outcomes.configure(config.shapings_in(&module.id).map(|(.., shaping)| &shaping.measure));
         let mut before = std::mem::take(&mut self.models);
         self.random_buckets.clear();
         for bucket in &config.buckets {
             match &config.policy_in(bucket, &module.id).policy {
                 Policy::Random => self.random_buckets.push(bucket.key()),
-                Policy::Editorial => {}
+                Policy::Editorial | Policy::Related => {}
                 Policy::Learning(learning) => {
                     let subject = Subject::of(learning, bucket);
                     if self.models.iter().all(|other| other.subject != subject) {
@@ -120,13 +128,18 @@ impl ModuleLearner {
     ) {
         let (visited, random) = (note.visited.second(), self.random_buckets.contains(&note.bucket));
         self.count(note);
+        self.panel.take(note);
         if self.tracking.in_gap(visited) {
             return;
         }
+        // A slot that a rule filled is no part of the random bucket's experiment.
+        let is_random = |spot: Spot| random && spot.chooser == Chooser::Policy;
+        note.appeal.filter(|_| note.is_first).into_iter().for_each(|appeal| self.rivalry.observe_slate(appeal));
+        note.click.and(note.appeal).into_iter().for_each(|appeal| self.rivalry.observe_click(appeal));
         for &spot in note.newly_shown {
             let so_far = || self.item_totals[&spot.item];
             self.tracking.observe_exposure(spot.item, so_far, visited, self.interpreter.slot_weight(spot.slot));
-            self.interpreter.observe_showing(note.showing(spot), random);
+            self.interpreter.observe_showing(note.showing(spot), is_random(spot));
         }
         for &spot in note.miscounted() {
             self.interpreter
@@ -137,13 +150,29 @@ impl ModuleLearner {
                 self.add_gap(gap);
             }
             self.delay.observe(note.arrived.second() - visited, 1.0);
-            self.interpreter.observe_click(note.showing(spot), random);
+            self.interpreter.observe_click(note.showing(spot), is_random(spot));
         }
         let is_tracked = !self.tracking.is_known_broken();
         let context = Context { module, interpreter: &self.interpreter, delay: &self.delay, installed, is_tracked };
         for model in self.models.iter_mut().filter(|model| model.subject.learns_from(note.bucket, random)) {
             model.take(note, place, &context, users);
         }
+    }
+
+    pub(super) fn take_outcome(&mut self, click: &Click, name: &str, value: f64, arrived: Time) {
+        self.totals.entry(click.bucket).or_default().outcomes += 1;
+        let is_tested = self.outcomes.observe(click, name, value, arrived) && click.spot.chooser != Chooser::Switch;
+        if let Some(Arm { outcomes, .. }) = self.test.arm(click.bucket, click.visit.time.second()).filter(|_| is_tested)
+            && (outcomes.len() < 4 * MOST_NAMES || outcomes.contains_key(name))
+        {
+            let total = outcomes.entry(name.into()).or_default();
+            *total = (*total + value).clamp(f64::MIN, f64::MAX);
+        }
+    }
+
+    /// For items whose headlines have changed.
+    pub(super) fn doubt(&mut self, items: &[ItemKey], now: Time) {
+        self.models.iter_mut().for_each(|model| items.iter().for_each(|&item| model.doubt(item, now)));
     }
 
     fn count(&mut self, note: &Note<'_>) {
@@ -188,6 +217,8 @@ impl ModuleLearner {
         }
         self.item_totals.retain(|item, _| module.listings.contains_key(item));
         self.interpreter.fit();
+        self.panel.settle(intervals, Time::from_second(now));
+        self.outcomes.settle(intervals, now, module);
     }
 
     pub fn beliefs(&self, now: Time, module: &Module, installed: &Models) -> ModuleBeliefs {
@@ -199,7 +230,10 @@ impl ModuleLearner {
             visits_a_second: self.traffic.clicks
                 / (self.traffic.exposure + 1.0 + now.second().rem_euclid(INTERVAL) as f64),
             median_delay_seconds: self.delay.seconds_for(0.5),
-            slot_weights: self.interpreter.slot_weights().iter().copied().take(usual_slots).collect(),
+            slot_weights: self.interpreter.slot_weights().into(),
+            usual_slots,
+            panel: self.panel.clone(),
+            values: self.outcomes.used.iter().filter_map(|(own, values)| Some((own.key(), values.clone()?))).collect(),
         }
     }
 

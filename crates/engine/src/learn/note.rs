@@ -1,11 +1,12 @@
 //! What a record tells one module's learner.
 
+use masthead_models::rivalry::Appeal;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::installed::Profile;
 use crate::interpretation::Conduct;
 use crate::keys::{BucketKey, ModuleKey, UserKey};
-use crate::record::{Event, Revision, Slate, Spot, Visit, VisitId};
+use crate::record::{Chooser, Event, Revision, Slate, Spot, Visit, VisitId};
 use crate::report::Showings;
 use crate::{Features, Lesson, Time};
 
@@ -18,12 +19,16 @@ pub(crate) struct Note<'a> {
     pub visited: Time,
     pub arrived: Time,
     pub user: Option<UserKey>,
-    /// A hash of the user, or else of the visit. None for a lesson, which is no part of any bucket test.
+    /// A hash of the user, or else of the visit. None for what is no part of any bucket test: a lesson, or a slate
+    /// from while the editors' order was switched on.
     pub visitor: Option<u64>,
     /// An event has none.
     pub features: Option<&'a Features>,
     pub profile: &'a Profile,
     pub past_clicks: Option<u8>,
+    /// The slots that were asked for, and what they were given. Only a visit has these.
+    pub placed: Option<(u8, &'a [Spot])>,
+    pub appeal: Option<Appeal>,
     /// Whether this is the first that is heard of the slate.
     pub is_first: bool,
     pub conduct: Conduct,
@@ -42,7 +47,9 @@ impl<'a> Note<'a> {
             visited: visit.id.time,
             arrived: visit.id.time,
             user: visit.user,
-            visitor: Some(visitor(visit.user, visit.id)),
+            visitor: are_tested(spots).then(|| visitor(visit.user, visit.id)),
+            placed: Some((slate.slots, spots)),
+            appeal: slate.appeal,
             features: Some(&visit.features),
             profile: &visit.profile,
             past_clicks: slate.past_clicks,
@@ -61,7 +68,10 @@ impl<'a> Note<'a> {
             visited: event.visit.time,
             arrived: event.arrived,
             user: event.user,
-            visitor: Some(visitor(event.user, event.visit)),
+            visitor: are_tested(revision.shown.iter().chain(&revision.newly_shown))
+                .then(|| visitor(event.user, event.visit)),
+            placed: None,
+            appeal: revision.appeal,
             features: None,
             profile: &event.profile,
             past_clicks: revision.past_clicks,
@@ -82,6 +92,8 @@ impl<'a> Note<'a> {
             arrived: lesson.time,
             user: lesson.user,
             visitor: None,
+            placed: None,
+            appeal: None,
             features: Some(&lesson.features),
             profile,
             past_clicks: lesson.past_clicks,
@@ -105,6 +117,10 @@ impl<'a> Note<'a> {
     pub fn miscounted(&self) -> &'a [Spot] {
         if self.shown.1 == self.conduct { &[] } else { self.shown.0 }
     }
+}
+
+fn are_tested<'a>(spots: impl IntoIterator<Item = &'a Spot>) -> bool {
+    spots.into_iter().next().is_none_or(|spot| spot.chooser != Chooser::Switch)
 }
 
 /// An anonymous visit is a user of its own. Its number is hashed, as dealing visits out in turn would hide chance.

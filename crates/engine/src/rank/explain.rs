@@ -8,7 +8,7 @@ use super::Ranker;
 use super::board::Board;
 use super::planner::Planner;
 use crate::keys::ItemKey;
-use crate::record::{Placement, Slate, Visit};
+use crate::record::{Chooser, Placement, Slate, Visit};
 
 /// A factor nearer to 1 than this is not worth telling.
 const LEAST_EFFECT: f64 = 0.005;
@@ -16,6 +16,7 @@ const LEAST_EFFECT: f64 = 0.005;
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Explanation {
     pub bucket: String,
+    pub chosen_by: Chooser,
     /// Whether it was placed to learn about it: at random, or over an item with a higher estimate.
     pub exploration: bool,
     /// That of the bucket's policy or, if that does not learn, of the main bucket's. None if neither does.
@@ -68,24 +69,36 @@ impl Ranker {
 
     fn explain_slate(&self, board: &Board, bucket: usize, visit: &Visit, slate: &Slate) -> Vec<Explanation> {
         let (config, lineup) = (&self.basis.config, &board.lineup);
-        let is_random = config.policy_in(&config.buckets[bucket], &lineup.module.id).policy == crate::Policy::Random;
-        let plain = Explanation { bucket: config.buckets[bucket].name.clone(), exploration: is_random, estimate: None };
+        let plain = |placement: &Placement| Explanation {
+            bucket: config.buckets[bucket].name.clone(),
+            chosen_by: placement.chooser,
+            exploration: board.is_random(bucket) && placement.chooser == Chooser::Policy,
+            estimate: None,
+        };
         let Some(planner) = board.planner(bucket).or_else(|| board.planner(0)) else {
-            return vec![plain; slate.placements.len()];
+            return slate.placements.iter().map(plain).collect();
         };
-        let viewer = board.viewer(visit.user, &visit.features, &self.basis.users, visit.id.time);
-        let (beliefs, factors) =
-            (planner.beliefs_for(&visit.profile, &viewer), planner.factors(&visit.profile, &viewer));
+        let mut viewer = board.viewer(visit.user, &visit.features, &self.basis.users, visit.id.time);
+        board.ruling().refresh(&mut viewer);
+        let scores = planner.scores_for(&visit.profile, &viewer);
+        let (beliefs, factors) = (
+            planner.beliefs_for(&visit.profile, &viewer),
+            planner.factors(&visit.profile, &viewer).unwrap_or_else(|| planner.no_factors()),
+        );
         let tastes = planner.taste_scores(&visit.profile);
-        let mean = |index: u16| {
-            beliefs[usize::from(index)].mean()
-                * factors.as_ref().map_or(1.0, |factors| factors[usize::from(index)].into())
+        let own = |index: u16| (index, factors[usize::from(index)]);
+        let mean = |index: u16| beliefs[usize::from(index)].mean() * f64::from(own(index).1);
+        // If no draw prefers it, a rule or shaping passed the better item over.
+        let is_explored_over = |index, other| {
+            mean(other) > mean(index) * (1.0 + LEAST_EFFECT)
+                && (scores.uniform_share() > 0.0 || scores.ever_prefers(own(index), own(other), Ranker::MOST_DRAWS))
         };
-        let mut left = slate.eligible.clone().unwrap_or_else(|| (0..lineup.listings.len() as u16).collect());
+        let mut left = slate.eligible.clone().unwrap_or_else(|| lineup.all.clone());
         let explain = |placement: &Placement| {
             let index = lineup.index(placement.item).expect("the visit is this ranker's");
             left.retain(|&other| other != index);
-            let passed_over = left.iter().any(|&other| mean(other) > mean(index) * (1.0 + LEAST_EFFECT));
+            let passed_over =
+                placement.chooser == Chooser::Policy && left.iter().any(|&other| is_explored_over(index, other));
             let editors = lineup.module.standing(&lineup.listings[usize::from(index)].1.item);
             let belief = beliefs[usize::from(index)];
             let (usual, mut reasons) = shared_reasons(planner, placement.item, editors, belief);
@@ -98,14 +111,14 @@ impl Ranker {
             reasons.retain(|reason| reason.factor.ln().abs() >= LEAST_EFFECT);
             reasons.sort_by(|one, other| other.factor.ln().abs().total_cmp(&one.factor.ln().abs()));
             Explanation {
-                exploration: is_random || (passed_over && board.planner(bucket).is_some()),
+                exploration: plain(placement).exploration || (passed_over && board.planner(bucket).is_some()),
                 estimate: Some(Estimate {
                     estimate: belief.mean(),
                     standard_deviation: belief.standard_deviation(),
                     usual,
                     reasons,
                 }),
-                ..plain.clone()
+                ..plain(placement)
             }
         };
         slate.placements.iter().map(explain).collect()

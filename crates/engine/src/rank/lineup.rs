@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 
+use super::related::WordIndex;
 use crate::Time;
 use crate::catalog::{Listing, Module};
 use crate::keys::{ItemKey, ModuleKey, PoolKey};
@@ -16,9 +17,13 @@ pub(super) struct Lineup {
     pub module: Arc<Module>,
     pub until: Time,
     pub listings: Vec<(ItemKey, Arc<Listing>)>,
+    /// Every index, in order.
+    pub all: Vec<u16>,
     pub pool: Arc<Pool>,
     pub has_variants: bool,
     indices: HashMap<ItemKey, u16>,
+    sorted_keys: Vec<ItemKey>,
+    words: OnceLock<WordIndex>,
     by_tag: HashMap<u32, u16>,
     /// For each topic, its items, and its share of the topics of each. Made for the first user who has clicked.
     by_topic: OnceLock<HashMap<u32, Vec<(u16, f32)>>>,
@@ -29,12 +34,17 @@ impl Lineup {
         let listings: Vec<_> = module.pool(now).into_iter().map(|(key, listing)| (key, listing.clone())).collect();
         let keys = || listings.iter().map(|(key, _)| *key);
         let items = listings.iter().map(|(_, listing)| listing.item.id.clone()).collect();
+        let mut sorted_keys: Vec<_> = keys().collect();
+        sorted_keys.sort_unstable();
         Lineup {
             module: module.clone(),
             until: module.next_change(now),
             pool: Arc::new(Pool { key: PoolKey::of(key, keys()), module: module.id.clone(), items }),
             indices: keys().zip(0..).collect(),
             has_variants: listings.iter().any(|(_, listing)| !listing.variants.is_empty()),
+            all: (0..listings.len() as u16).collect(),
+            sorted_keys,
+            words: OnceLock::new(),
             by_tag: keys().map(tag).zip(0..).collect(),
             by_topic: OnceLock::new(),
             listings,
@@ -43,6 +53,26 @@ impl Lineup {
 
     pub fn index(&self, item: ItemKey) -> Option<u16> {
         self.indices.get(&item).copied()
+    }
+
+    #[inline]
+    pub fn key(&self, index: u16) -> ItemKey {
+        self.listings[usize::from(index)].0
+    }
+
+    pub fn shares_an_item_with(&self, other: &Lineup) -> bool {
+        let (mut own, mut others) = (&self.sorted_keys[..], &other.sorted_keys[..]);
+        while let (Some(one), Some(other)) = (own.first(), others.first()) {
+            if one == other {
+                return true;
+            }
+            (own, others) = (&own[usize::from(one < other)..], &others[usize::from(other < one)..]);
+        }
+        false
+    }
+
+    pub fn word_index(&self) -> &WordIndex {
+        self.words.get_or_init(|| WordIndex::new(self))
     }
 
     pub fn index_of_tag(&self, tag: u32) -> Option<u16> {

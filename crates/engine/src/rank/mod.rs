@@ -1,32 +1,47 @@
 //! Decides visits, from an immutable view of the catalog and of what has been learnt.
 
 mod board;
+mod brief;
+mod compositor;
 mod explain;
 mod forecast;
 mod lineup;
+mod page;
 mod planner;
+mod preference;
+mod related;
+mod ruling;
+mod shaper;
 mod viewer;
+mod what_if;
 
 use std::sync::Arc;
 
 use foldhash::HashMap;
 use masthead_models::bandits::Orderings;
+use masthead_models::rivalry::Appeal;
 use rand::{Rng, RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use smallvec::SmallVec;
 
 pub(crate) use self::planner::as_gamma;
 use crate::catalog::Catalog;
+use crate::condition::Conditions;
 use crate::installed::{Models, Profile};
 use crate::keys::{BucketKey, ItemKey, ModuleKey, UserKey};
 use crate::learn::Snapshot;
-use crate::record::{Pool, Versions, Visit, VisitId};
+use crate::record::{Pool, Slate, Versions, Visit, VisitId};
+use crate::rules::Rule;
 use crate::users::Remembered;
 use crate::{Config, Features, Item, Refusal, State, Time, limits};
 use board::Board;
+use brief::{Brief, Picks};
 pub use explain::{Cause, Estimate, Explanation, Reason};
 pub use forecast::Forecast;
 use lineup::Lineup;
+pub use related::Kinship;
+pub use shaper::ShapingReport;
+pub use what_if::{Price, Showing, Status};
 
 /// One module of a request.
 #[derive(Clone, Copy, Debug)]
@@ -35,6 +50,17 @@ pub struct Ask<'a> {
     pub slots: usize,
     /// Restricts the pool, and is the editors' order for this visit. Those that are not live are passed over.
     pub candidates: Option<&'a [ItemKey]>,
+    pub exclude: &'a [ItemKey],
+    /// Restricts the pool to the items whose features meet it.
+    pub filter: Option<&'a Conditions>,
+    /// The item beside which the module stands. It is left out, and the `related` policy ranks the others by it.
+    pub related_to: Option<ItemKey>,
+}
+
+impl<'a> Ask<'a> {
+    pub const fn new(module: &'a str, slots: usize) -> Ask<'a> {
+        Ask { module, slots, candidates: None, exclude: &[], filter: None, related_to: None }
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -87,6 +113,8 @@ pub struct Ranker {
     boards: HashMap<ModuleKey, Arc<Board>>,
     /// Each bucket, and the total share up to and including it.
     buckets: Vec<(BucketKey, f64)>,
+    /// Those that hold, and until when they are the ones.
+    rules: (Arc<[Arc<Rule>]>, Time),
     seed: u64,
     made: Time,
     until: Time,
@@ -106,25 +134,34 @@ impl Ranker {
     }
 
     fn build(basis: Basis, now: Time, seed: u64, draws: usize, earlier: Option<&Ranker>) -> Ranker {
+        let book = basis.catalog.rules();
+        let same_rules =
+            earlier.filter(|ranker| Arc::ptr_eq(ranker.basis.catalog.rules(), book) && now < ranker.rules.1);
+        let rules = same_rules.map_or_else(
+            || (book.active(now).into_iter().map(|(_, rule)| rule).collect(), book.next_change(now)),
+            |ranker| ranker.rules.clone(),
+        );
         let boards: HashMap<_, _> = (basis.catalog.modules())
             .map(|(key, module)| {
                 let same_pool =
                     |board: &&Arc<Board>| Arc::ptr_eq(&board.lineup.module, module) && now < board.lineup.until;
                 let lineup = match earlier.and_then(|ranker| ranker.boards.get(&key)).filter(same_pool) {
-                    Some(board) if Arc::ptr_eq(&board.snapshot, &basis.snapshot) => return (key, board.clone()),
+                    Some(board) if Arc::ptr_eq(&board.snapshot, &basis.snapshot) && same_rules.is_some() => {
+                        return (key, board.clone());
+                    }
                     Some(board) => board.lineup.clone(),
                     None => Arc::new(Lineup::new(key, module, now)),
                 };
                 let seed = seeded(seed, [key.0, now.0 as u64, basis.catalog.version()]).next_u64();
-                (key, Arc::new(Board::new(key, lineup, &basis, now, draws, seed)))
+                (key, Arc::new(Board::new(lineup, &basis, rules.0.clone(), now, draws, seed)))
             })
             .collect();
         let serving = basis.config.buckets.iter().scan(0.0, |total, bucket| {
             *total += bucket.share;
             Some((bucket.key(), *total))
         });
-        let until = boards.values().map(|board| board.lineup.until).min().unwrap_or(Time::MAX);
-        Ranker { buckets: serving.collect(), boards, basis, seed, made: now, until }
+        let until = boards.values().map(|board| board.lineup.until).fold(rules.1, Time::min);
+        Ranker { buckets: serving.collect(), boards, basis, rules, seed, made: now, until }
     }
 
     /// Plans the modules that had visits under `earlier`. Any other is planned by its first visit.
@@ -138,7 +175,7 @@ impl Ranker {
         &self.basis
     }
 
-    /// False once an item has started or ended since this was made, when it must be renewed.
+    /// False once an item or a rule has started or ended since this was made, when it must be renewed.
     pub fn is_current(&self, now: Time) -> bool {
         now < self.until
     }
@@ -155,34 +192,35 @@ impl Ranker {
         }
         let lot = visitor.user.map_or_else(|| rng.random(), |user| user.lot) as f64 / 2f64.powi(64);
         let bucket = self.buckets.iter().position(|(_, total)| lot < *total).unwrap_or(self.buckets.len() - 1);
-        let (mut items, mut pools) = (Vec::with_capacity(16), SmallVec::new());
-        let mut slates = Vec::with_capacity(asks.len());
-        let user = visitor.user.map(|user| user.key);
+        let (user, now) = (visitor.user.map(|user| user.key), now.max(self.made));
         user.inspect(|&user| self.add_interests(user, &mut visitor.features));
-        let mut profile = self.profile(&visitor.features);
+        let (mut profile, mut briefs) = (self.profile(&visitor.features), SmallVec::<[Brief<'_>; 1]>::new());
+        let mut boards = SmallVec::<[&Board; 2]>::new();
         for (at, ask) in asks.iter().enumerate() {
-            let refuse = |field, reason: String| Refusal::new(format!("modules[{at}].{field}"), reason);
-            let Some(board) = self.boards.get(&ModuleKey::of(ask.module)) else {
-                let unknown = || format!("there is no module `{:.64}`; uploading items to it creates it", ask.module);
-                return Err(refuse("id", limits::check_id(ask.module).err().unwrap_or_else(unknown)));
-            };
-            if asks[..at].iter().any(|earlier| earlier.module == ask.module) {
-                return Err(refuse("id", "is asked for twice".into()));
-            }
-            if !(1..=limits::SLOTS).contains(&ask.slots) {
-                return Err(refuse("slots", format!("must be from 1 to {}", limits::SLOTS)));
-            }
-            if let Some(reason) = (ask.slots == 1).then(|| board.unfit_for_one_slot()).flatten() {
-                return Err(refuse("slots", reason));
-            }
+            let board = self
+                .board_for(ask, &asks[..at])
+                .map_err(|(field, reason)| Refusal::new(format!("modules[{at}].{field}"), reason))?;
             let viewer = board.viewer(user, &visitor.features, &self.basis.users, now);
-            slates.push(board.fill(ask, bucket, (&profile, &viewer), rng, &mut items));
             board.sketch(&viewer, &mut profile);
-            pools.push(board.lineup.pool.clone());
+            briefs.push(Brief::new(board, board.ruling(), *ask, viewer, &visitor.features, now));
+            boards.push(board);
         }
+        let picks = match user.filter(|_| boards.iter().any(|board| board.is_steady)) {
+            // A slate is held from the next epoch on, so until then a reload must have the same luck.
+            Some(user) => {
+                fill(&mut briefs, bucket, &profile, &mut seeded(self.seed, [user.0, self.basis.snapshot.time.0 as u64]))
+            }
+            None => fill(&mut briefs, bucket, &profile, rng),
+        };
+        let mut items = Vec::with_capacity(16);
+        for (board, picks) in boards.iter().zip(&picks) {
+            items.extend(picks.iter().map(|&(index, _)| &board.lineup.listings[usize::from(index)].1.item));
+        }
+        let pools = boards.iter().map(|board| board.lineup.pool.clone()).collect();
+        let slates = slates(&mut briefs, &picks, bucket, &profile, rng);
         let Basis { snapshot, catalog, config_version, .. } = &self.basis;
         let visit = Visit {
-            id: VisitId { time: now.max(self.made), ..VisitId::default() },
+            id: VisitId { time: now, ..VisitId::default() },
             user,
             bucket: self.buckets[bucket].0,
             features: visitor.features,
@@ -191,6 +229,24 @@ impl Ranker {
             versions: Some(Versions { snapshot: snapshot.time, catalog: catalog.version(), config: *config_version }),
         };
         Ok(Ranked { visit, items, pools })
+    }
+
+    /// The error has the field that is at fault.
+    fn board_for(&self, ask: &Ask<'_>, earlier: &[Ask<'_>]) -> Result<&Board, (&'static str, String)> {
+        let Some(board) = self.boards.get(&ModuleKey::of(ask.module)) else {
+            let unknown = || format!("there is no module `{:.64}`; uploading items to it creates it", ask.module);
+            return Err(("id", limits::check_id(ask.module).err().unwrap_or_else(unknown)));
+        };
+        if earlier.iter().any(|earlier| earlier.module == ask.module) {
+            return Err(("id", "is asked for twice".into()));
+        }
+        if !(1..=limits::SLOTS).contains(&ask.slots) {
+            return Err(("slots", format!("must be from 1 to {}", limits::SLOTS)));
+        }
+        (ask.slots == 1)
+            .then(|| board.unfit_for_one_slot())
+            .flatten()
+            .map_or(Ok(board), |reason| Err(("slots", reason)))
     }
 
     pub fn add_interests(&self, user: UserKey, features: &mut Features) {
@@ -204,6 +260,49 @@ impl Ranker {
     fn profile(&self, features: &Features) -> Profile {
         Profile::of(features, &self.basis.models, self.basis.snapshot.projector.as_ref())
     }
+}
+
+/// The modules that rules shape or that share items are composed together, and each of the others is filled alone.
+fn fill(briefs: &mut [Brief<'_>], bucket: usize, profile: &Profile, rng: &mut impl Rng) -> SmallVec<[Picks; 1]> {
+    let is_composed = |(at, brief): (usize, &Brief<'_>)| {
+        let mut others = briefs.iter().enumerate().filter(|(other, _)| *other != at);
+        brief.needs_composing() || others.any(|(_, other)| brief.board.lineup.shares_an_item_with(&other.board.lineup))
+    };
+    let are_composed: SmallVec<[bool; 8]> = briefs.iter().enumerate().map(is_composed).collect();
+    let mut together: SmallVec<[_; 2]> =
+        briefs.iter_mut().zip(&are_composed).filter(|(_, is)| **is).map(|(brief, _)| brief).collect();
+    let mut composed = SmallVec::new();
+    if !together.is_empty() {
+        Brief::fix_together(&mut together);
+        composed =
+            page::fill(&together.iter().map(|brief| &**brief).collect::<SmallVec<[_; 2]>>(), bucket, profile, rng);
+    }
+    drop(together);
+    let mut composed = composed.into_iter();
+    let picks = |(brief, is_composed): (&Brief<'_>, bool)| match is_composed {
+        true => composed.next().expect("each was composed"),
+        false => brief.board.fill(brief, bucket, profile, rng),
+    };
+    briefs.iter().zip(are_composed).map(picks).collect()
+}
+
+fn slates(
+    briefs: &mut [Brief<'_>],
+    picks: &[Picks],
+    bucket: usize,
+    profile: &Profile,
+    rng: &mut impl Rng,
+) -> Vec<Slate> {
+    let is_experiment =
+        briefs.len() > 1 && briefs.iter().all(|brief| brief.board.is_random(bucket) && !brief.ruling.is_switched);
+    let appeal = |(brief, picks): (&Brief<'_>, _)| brief.appeal(picks, profile).unwrap_or_default();
+    let appeals: Vec<_> = briefs.iter().zip(picks).filter(|_| is_experiment).map(appeal).collect();
+    let excess: f64 = appeals.iter().map(|(own, usual)| own - usual).sum();
+    let slate = |(at, (brief, picks)): (usize, (&mut Brief<'_>, _))| Slate {
+        appeal: appeals.get(at).map(|(own, usual)| Appeal { own: *own as f32, others: (excess - own + usual) as f32 }),
+        ..brief.slate(picks, rng)
+    };
+    briefs.iter_mut().zip(picks).enumerate().map(slate).collect()
 }
 
 /// A generator that depends on `seed` and `parts` alone, so that runs repeat whichever thread does the work.

@@ -1,5 +1,6 @@
 //! What one learning policy does in one module for an epoch.
 
+use std::borrow::Cow;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
@@ -21,7 +22,7 @@ const ITEM_DRAWS_A_PLAN: usize = 80_000;
 /// Segments share an epoch's visits, and so share its draws, down to this many each.
 const FEWEST_DRAWS_A_SEGMENT: usize = 8;
 /// A slate that is made for one visitor is chosen among this many draws, each of which costs a pass over the pool.
-const DRAWS_A_VISITOR: usize = 4;
+pub(super) const DRAWS_A_VISITOR: usize = 4;
 
 pub(super) type Factors = SmallVec<[f32; 64]>;
 
@@ -90,20 +91,39 @@ impl Planner {
         count: usize,
         eligible: Option<&'a [u16]>,
     ) -> Slots<'a> {
+        let factors = self.factors(profile, viewer);
+        if factors.is_none() && self.beliefs.trained.is_none() {
+            let orderings = self.orderings(self.plan_for(profile));
+            return eligible.map_or_else(|| orderings.slots(count), |eligible| orderings.slots_among(count, eligible));
+        }
+        let factors = factors.unwrap_or_else(|| self.no_factors());
+        self.scores_for(profile, viewer).slots_for(&factors, DRAWS_A_VISITOR, count, eligible)
+    }
+
+    /// Those that the visitor's factors multiply.
+    pub fn scores_for(&self, profile: &Profile, viewer: &Viewer) -> Cow<'_, Scores> {
+        let at = self.plan_for(profile);
+        let own = self.trained_beliefs(viewer).map(|beliefs| self.plan(&beliefs, DRAWS_A_VISITOR, at));
+        own.map_or_else(|| Cow::Borrowed(self.scores(at)), Cow::Owned)
+    }
+
+    pub fn no_factors(&self) -> Factors {
+        smallvec::smallvec![1.0; self.lineup.all.len()]
+    }
+
+    /// The belief about this visitor's click rate for each item, in slot 1.
+    pub fn rates(&self, profile: &Profile, viewer: &Viewer) -> Vec<Gamma> {
+        let factors = self.factors(profile, viewer).unwrap_or_else(|| self.no_factors());
+        self.beliefs_for(profile, viewer).iter().zip(factors).map(|(belief, by)| belief.times(by.into())).collect()
+    }
+
+    /// An index into the plans.
+    fn plan_for(&self, profile: &Profile) -> usize {
         let at = self.beliefs.segment(profile).map_or(0, |segment| segment + 1);
         if !self.plans[at].used.load(Relaxed) {
             self.plans[at].used.store(true, Relaxed);
         }
-        let factors = self.factors(profile, viewer);
-        if let Some(beliefs) = self.trained_beliefs(viewer) {
-            let factors = factors.unwrap_or_else(|| smallvec::smallvec![1.0; beliefs.len()]);
-            return self.plan(&beliefs, DRAWS_A_VISITOR, at).slots_for(&factors, DRAWS_A_VISITOR, count, eligible);
-        }
-        match (factors, eligible) {
-            (Some(factors), _) => self.scores(at).slots_for(&factors, DRAWS_A_VISITOR, count, eligible),
-            (None, None) => self.orderings(at).slots(count),
-            (None, Some(eligible)) => self.orderings(at).slots_among(count, eligible),
-        }
+        at
     }
 
     /// The belief about each item, before the visitor's factors.

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::lineup::Lineup;
 use crate::Time;
-use crate::keys::{ModelKey, ModuleKey, UserKey};
+use crate::keys::{ItemKey, ModelKey, ModuleKey, UserKey};
 use crate::trained::UserBelief;
 use crate::users::{Familiarity, Remembered};
 
@@ -16,6 +16,8 @@ pub struct Viewer {
     pub(super) familiarity: SmallVec<[Familiarity; 64]>,
     /// Those of the trained models that serve the module, each with its version.
     pub(super) beliefs: Vec<(ModelKey, u32, UserBelief)>,
+    /// The slate that a steady module keeps for them.
+    pub(super) held: SmallVec<[ItemKey; 4]>,
 }
 
 impl Viewer {
@@ -38,7 +40,7 @@ impl Viewer {
             familiarity.iter_mut().zip(likings).for_each(|(own, liking)| *own = own.with_liking(liking));
             memory.past_clicks(module, now)
         });
-        Viewer { user: Some(user), past_clicks: Some(past_clicks), familiarity, beliefs: Vec::new() }
+        Viewer { user: Some(user), past_clicks: Some(past_clicks), familiarity, ..Viewer::default() }
     }
 
     pub(super) fn familiarity(&self, index: u16) -> Familiarity {

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::encoder::{Encoder, Meaning, Scale, Term};
 pub use self::method::{Count, Method};
-pub use self::rules::{Condition, SegmentRule};
+pub use self::rules::SegmentRule;
 use crate::{Features, features};
 
 pub const MOST_SEGMENTS: usize = 256;

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Segment;
 use crate::Features;
-use crate::features::Term;
+use crate::condition::Condition;
 
 /// A visitor is in the segment of the first rule that they meet in full.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -12,16 +12,6 @@ pub struct SegmentRule {
     pub name: String,
     /// Each is on a feature, whose name may be in any letter case.
     pub conditions: Vec<(String, Condition)>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Condition {
-    /// The feature is one of these, or is a set that holds one, in any letter case.
-    AnyOf(Vec<String>),
-    Between {
-        above: Option<f64>,
-        up_to: Option<f64>,
-    },
 }
 
 impl SegmentRule {
@@ -41,6 +31,7 @@ impl SegmentRule {
     pub(super) fn segment(&self) -> Segment {
         let conditions = self.conditions.iter().map(|(feature, condition)| match condition {
             Condition::AnyOf(labels) => format!("{feature} is {}", labels.join(" or ")),
+            Condition::NoneOf(labels) => format!("{feature} is not {}", labels.join(" or ")),
             Condition::Between { above, up_to } => {
                 let bounds = [above.map(|bound| format!("above {bound}")), up_to.map(|bound| format!("up to {bound}"))];
                 format!("{feature} is {}", bounds.into_iter().flatten().collect::<Vec<_>>().join(" and "))
@@ -53,26 +44,8 @@ impl SegmentRule {
 /// The index of the first rule that is met, or else the number of rules.
 pub(super) fn first_met(rules: &[SegmentRule], features: &Features) -> usize {
     let terms: smallvec::SmallVec<[_; 32]> = features.terms().collect();
-    let holds = |(feature, condition): &(String, Condition)| {
-        terms.iter().any(|(name, term)| name.eq_ignore_ascii_case(feature) && condition.holds(*term))
-    };
+    let holds = |(feature, condition): &(String, Condition)| condition.holds(feature, &terms);
     rules.iter().position(|rule| rule.conditions.iter().all(holds)).unwrap_or(rules.len())
-}
-
-impl Condition {
-    /// A page may send `"34"` for a number, or `7` for a label.
-    fn holds(&self, term: Term<'_>) -> bool {
-        match (self, term) {
-            (Condition::AnyOf(labels), Term::Label(label)) => labels.iter().any(|own| own.eq_ignore_ascii_case(label)),
-            (Condition::AnyOf(labels), Term::Number(number)) => labels.iter().any(|own| own.parse() == Ok(number)),
-            (Condition::Between { above, up_to }, Term::Number(number)) => {
-                above.is_none_or(|above| number > above) && up_to.is_none_or(|up_to| number <= up_to)
-            }
-            (Condition::Between { .. }, Term::Label(label)) => {
-                label.parse().is_ok_and(|number| self.holds(Term::Number(number)))
-            }
-        }
-    }
 }
 
 #[cfg(test)]

@@ -80,6 +80,19 @@ impl<T: Kept> Generations<T> {
         }
     }
 
+    /// What `pick` gives for whole partitions of entries, until there are `most`. Equal maps give equal lists.
+    pub fn sample<R>(&self, most: usize, pick: impl Fn(&T) -> Option<R>) -> Vec<R> {
+        let mut picked = Vec::new();
+        for partition in self.0.iter() {
+            if picked.len() < most {
+                let Partition { young, old, .. } = &*read(partition);
+                picked.extend(young.iter().chain(old).filter_map(|(&key, entry)| Some((key, pick(entry)?))));
+            }
+        }
+        picked.sort_unstable_by_key(|(key, _)| *key);
+        picked.into_iter().map(|(_, picked)| picked).collect()
+    }
+
     /// One that shares nothing with this.
     pub fn copy(&self) -> Generations<T> {
         Generations(self.0.iter().map(|partition| RwLock::new(read(partition).clone())).collect())

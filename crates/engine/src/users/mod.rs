@@ -1,6 +1,8 @@
 //! What the site remembers of each user, in a fixed amount of memory.
 
 mod generations;
+mod held;
+mod last_click;
 mod memory;
 mod sightings;
 
@@ -12,10 +14,13 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::catalog::Catalog;
 use crate::keys::{ItemKey, ModelKey, ModuleKey, UserKey};
-use crate::record::PARTITIONS;
+use crate::record::{Chooser, Credit, PARTITIONS, Slate};
 use crate::trained::{Trained, UserBelief};
 use crate::{Span, Time};
 use generations::{Generations, Kept};
+use held::Held;
+pub use held::LONGEST_HOLD;
+pub use last_click::{Click, LastClick};
 pub use memory::{INTERESTS, MOST_PAST_CLICKS, Memory, with_interests_of};
 pub use sightings::Familiarity;
 use sightings::Sightings;
@@ -23,6 +28,12 @@ pub(crate) use sightings::tag;
 
 /// Past this many, changes do not wait for the epoch to end.
 const MOST_PENDING: usize = 1 << 16;
+/// Each part's room, in sixteenths.
+const MEMORIES: u64 = 6;
+const LAST_CLICKS: u64 = 2;
+const SIGHTINGS: u64 = 4;
+const BELIEFS: u64 = 3;
+const HOLDS: u64 = 1;
 
 /// The learner's side. Changes reach rankers an epoch at a time, so that equal requests within one get equal answers.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -30,16 +41,20 @@ pub(crate) struct Users {
     shared: Remembered,
     pending: Vec<Deed>,
     pending_beliefs: BTreeMap<BeliefKey, Belief>,
+    pending_holds: Vec<(u64, Time, Held)>,
+    /// Rankers never read these, so they change at once.
+    last_clicks: Generations<LastClick>,
     bytes: u64,
 }
 
 /// The rankers' side. Clones share one store. Its parts are apart, so that passers-by cannot push out those who click.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Remembered {
-    /// Of users who have clicked. They have half the room, and the other parts a quarter each.
+    /// Of users who have clicked.
     memories: Generations<Memory>,
     sightings: Generations<Sightings>,
     beliefs: Generations<Belief>,
+    holds: Generations<Held>,
 }
 
 /// What a user was newly shown in a module, and what they clicked.
@@ -79,9 +94,38 @@ impl Users {
     pub fn add(&mut self, deed: Deed, catalog: &Catalog) {
         let time = deed.time;
         self.pending.push(deed);
-        if self.pending.len() + self.pending_beliefs.len() >= MOST_PENDING {
+        if self.pending.len() + self.pending_beliefs.len() + self.pending_holds.len() >= MOST_PENDING {
             self.publish(time, catalog);
         }
+    }
+
+    /// Keeps a slate for `span`, or for as long as the one that it followed from. A pin is not kept once it ends.
+    pub fn hold(&mut self, user: UserKey, slate: &Slate, time: Time, span: Span) {
+        let kept = |chooser| matches!(chooser, Chooser::Policy | Chooser::Hold);
+        let items = slate.placements.iter().map(|own| if kept(own.chooser) { own.item } else { ItemKey(0) }).collect();
+        self.pending_holds.push((within_partition(user, slate.module.0), time, Held { until: time + span, items }));
+    }
+
+    pub fn note_click(&mut self, user: UserKey, click: Click, now: Time) {
+        let new = || Some(LastClick::new(click.clone()));
+        self.last_clicks.update(user.0, now, self.room(LAST_CLICKS), new, |last| last.follow_with(click.clone()));
+    }
+
+    /// The click that earns it. None if it is a duplicate, or no click of the user's is remembered.
+    pub fn credit(&mut self, credit: &Credit) -> Option<Click> {
+        let (room, mut earner) = (self.room(LAST_CLICKS), None);
+        self.last_clicks.update(
+            credit.user.0,
+            credit.arrived,
+            room,
+            || None,
+            |last| earner = last.credit(credit).cloned(),
+        );
+        earner
+    }
+
+    fn room(&self, sixteenths: u64) -> u64 {
+        self.bytes / 16 * sixteenths
     }
 
     /// The belief that is kept about a user, if any, brought up to `now` and ready to learn.
@@ -118,12 +162,19 @@ impl Users {
     }
 
     pub fn publish(&mut self, now: Time, catalog: &Catalog) {
-        let Remembered { memories, sightings, beliefs } = &self.shared;
+        let Remembered { memories, sightings, beliefs, holds } = &self.shared;
+        let [for_sightings, for_memories, for_beliefs] = [SIGHTINGS, MEMORIES, BELIEFS].map(|share| self.room(share));
+        for (key, time, new) in std::mem::take(&mut self.pending_holds) {
+            let follow = |kept: &mut Held| {
+                *kept = Held { until: if kept.until > time { kept.until } else { new.until }, ..new.clone() }
+            };
+            holds.update(key, time, self.room(HOLDS), || Some(new.clone()), follow);
+        }
         for deed in self.pending.drain(..) {
             sightings.update(
                 deed.user.0,
                 deed.time,
-                self.bytes / 4,
+                for_sightings,
                 || Some(Sightings::default()),
                 |sightings| {
                     deed.shown.iter().for_each(|&(_, item)| sightings.add_showing(item));
@@ -131,14 +182,16 @@ impl Users {
                 },
             );
             let new = || deed.click.map(|_| Memory::default());
-            memories.update(deed.user.0, deed.time, self.bytes / 2, new, |memory| memory.add(&deed, catalog));
+            memories.update(deed.user.0, deed.time, for_memories, new, |memory| memory.add(&deed, catalog));
         }
         for (key, belief) in std::mem::take(&mut self.pending_beliefs) {
-            beliefs.update(key.0, now, self.bytes / 4, || Some(belief.clone()), |kept| kept.clone_from(&belief));
+            beliefs.update(key.0, now, for_beliefs, || Some(belief.clone()), |kept| kept.clone_from(&belief));
         }
         memories.reach(now);
         sightings.reach(now);
         beliefs.reach(now);
+        holds.reach(now);
+        self.last_clicks.reach(now);
     }
 }
 
@@ -155,6 +208,19 @@ impl Remembered {
         });
     }
 
+    /// Those of about `most` users who were shown several items, each as tags with histories.
+    pub(crate) fn sightings_of(&self, most: usize) -> Vec<Vec<(u32, Familiarity)>> {
+        let tell =
+            |own: &Sightings| own.iter().map(|(tag, history)| (tag, Familiarity::after(history))).collect::<Vec<_>>();
+        self.sightings.sample(most, |own| own.iter().nth(1).map(|_| tell(own)))
+    }
+
+    /// The slate that a steady module keeps for the user, if it keeps one.
+    pub(crate) fn held(&self, user: UserKey, module: ModuleKey, now: Time) -> SmallVec<[ItemKey; 4]> {
+        let current = |held: Option<&Held>| held.filter(|held| now < held.until).map(|held| held.items.clone());
+        self.holds.with(within_partition(user, module.0), current).unwrap_or_default()
+    }
+
     pub(crate) fn belief(&self, key: BeliefKey, now: Time, model: &Trained) -> Option<UserBelief> {
         let (as_of, mut belief) =
             self.beliefs.with(key.0, |kept| kept.map(|kept| (kept.as_of, (*kept.belief).clone())))?;
@@ -164,11 +230,15 @@ impl Remembered {
 }
 
 impl BeliefKey {
-    /// It falls in the user's partition.
     pub fn of(user: UserKey, model: ModelKey, version: u32, module: ModuleKey) -> BeliefKey {
-        let hash = xxh3_64_with_seed(&user.0.to_le_bytes(), module.0 ^ (u64::from(model.0) << 32 | u64::from(version)));
-        BeliefKey(hash - hash % PARTITIONS + user.0 % PARTITIONS)
+        BeliefKey(within_partition(user, module.0 ^ (u64::from(model.0) << 32 | u64::from(version))))
     }
+}
+
+/// A hash of the user and of `what`, which falls in the user's partition.
+fn within_partition(user: UserKey, what: u64) -> u64 {
+    let hash = xxh3_64_with_seed(&user.0.to_le_bytes(), what);
+    hash - hash % PARTITIONS + user.0 % PARTITIONS
 }
 
 impl Kept for Belief {
@@ -181,8 +251,19 @@ impl Kept for Belief {
 
 impl Clone for Users {
     fn clone(&self) -> Users {
-        let Remembered { memories, sightings, beliefs } = &self.shared;
-        let shared = Remembered { memories: memories.copy(), sightings: sightings.copy(), beliefs: beliefs.copy() };
-        Users { shared, pending: self.pending.clone(), pending_beliefs: self.pending_beliefs.clone(), ..*self }
+        let Remembered { memories, sightings, beliefs, holds } = &self.shared;
+        Users {
+            shared: Remembered {
+                memories: memories.copy(),
+                sightings: sightings.copy(),
+                beliefs: beliefs.copy(),
+                holds: holds.copy(),
+            },
+            pending: self.pending.clone(),
+            pending_beliefs: self.pending_beliefs.clone(),
+            pending_holds: self.pending_holds.clone(),
+            last_clicks: self.last_clicks.copy(),
+            bytes: self.bytes,
+        }
     }
 }

@@ -25,9 +25,9 @@ pub struct Familiarity {
 pub(super) struct Sightings(SmallVec<[u32; 4]>);
 
 impl Familiarity {
-    /// With an item that was shown so many times, up to 127, and never clicked.
-    pub(crate) fn after(times: u8) -> Familiarity {
-        Familiarity { history: times, liking: 0 }
+    /// With no liking. Up to 127, a history is that of so many showings and no click.
+    pub(crate) fn after(history: u8) -> Familiarity {
+        Familiarity { history, liking: 0 }
     }
 
     /// Up to 127.

@@ -10,16 +10,16 @@ use proptest::test_runner::RngSeed;
 use crate::traffic::START;
 
 const MODULES: [&str; 2] = ["plain", "waits"];
-const ITEMS: [&str; 4] = ["a", "b", "c", "unshown"];
+const ITEMS: [[&str; 4]; 2] = [["a", "b", "c", "unshown"], ["d", "e", "f", "a"]];
 
-/// A visit that showed `a`, `b` and `c` in both modules.
+/// A visit that showed the first three items of each module.
 fn visited() -> (Site, OpenVisit) {
     let config = "modules.waits.wait_for_views = true\nbuckets = { editorial.share = 1, random.share = 0 }";
     let mut site = Site::new(Config::from_toml(config).unwrap(), START, 1);
-    for module in MODULES {
-        site.change_items(ItemsChange { module: module.into(), edit: Edit::Put(ITEMS.map(Item::new).into()) }, START);
+    for (module, items) in MODULES.into_iter().zip(ITEMS) {
+        site.change_items(ItemsChange { module: module.into(), edit: Edit::Put(items.map(Item::new).into()) }, START);
     }
-    let asks = MODULES.map(|module| Ask { module, slots: 3, candidates: None });
+    let asks = MODULES.map(|module| Ask::new(module, 3));
     let (_, visit) = site.rank(&asks, Visitor::default(), START).unwrap();
     (site, visit)
 }
@@ -38,8 +38,8 @@ proptest! {
         for (kind, module, item) in sent {
             let (claim, identity, shows) = match kind {
                 0 => (Claim::view(MODULES[module], None), (kind, module, 0), 0..3),
-                1 => (Claim::view(MODULES[module], Some(ITEMS[item])), (kind, module, item), item..item + 1),
-                _ => (Claim::click(MODULES[module], ITEMS[item]), (kind, module, item), item..item + 1),
+                1 => (Claim::view(MODULES[module], Some(ITEMS[module][item])), (kind, module, item), item..item + 1),
+                _ => (Claim::click(MODULES[module], ITEMS[module][item]), (kind, module, item), item..item + 1),
             };
             let joined = site.event(&mut visit, &claim, START);
             if identity.2 == 3 {

@@ -19,6 +19,7 @@ fn configs() -> Vec<(String, bool)> {
         .map(|(name, policy)| (format!("policy = '{name}'"), matches!(policy, Policy::Learning(_))));
     let others = [
         "preset = 'emp', literal = true",
+        "shaping.outcome = 'seconds'",
         "preset = 'gittins', discount = 0.999",
         "exploration = 'lookahead', steps = 500",
         "exploration = 'epsilon-greedy', epsilon = 0.2, learn_from = 'own'",

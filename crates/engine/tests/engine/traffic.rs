@@ -13,9 +13,10 @@ use masthead_engine::learn::Warming;
 use masthead_engine::rank::{Ask, Basis, Visitor, seeded};
 use masthead_engine::record::{Control, Visit};
 use masthead_engine::report::Report;
+use masthead_engine::rules::{Amendment, Rule};
 use masthead_engine::segmentation::Segmentation;
 use masthead_engine::trained::Trained;
-use masthead_engine::{Config, Item, Lesson, Ranker, Record, Span, State, Time};
+use masthead_engine::{Config, Item, Lesson, Ranker, Record, Refusal, Span, State, Time};
 use rand::RngExt;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
@@ -35,7 +36,7 @@ pub struct Traffic {
 }
 
 pub fn ask(slots: usize) -> Ask<'static> {
-    Ask { module: "front", slots, candidates: None }
+    Ask::new("front", slots)
 }
 
 pub fn person(woman: bool, age: u8) -> Visitor {
@@ -86,13 +87,32 @@ impl Traffic {
         self.control(Control::Items(ItemsChange { module: "front".into(), edit }));
     }
 
+    pub fn amend(&mut self, amendment: Amendment) -> Result<(), Refusal> {
+        self.state.catalog().rules().check(&amendment, self.now)?;
+        self.control(Control::Rules(amendment, "desk".into()));
+        Ok(())
+    }
+
+    pub fn try_rule(&mut self, rule: serde_json::Value) -> Result<(), Refusal> {
+        self.amend(Amendment::Add(serde_json::from_value::<Rule>(rule).unwrap().checked(self.now)?.into()))
+    }
+
+    pub fn rule(&mut self, rule: serde_json::Value) {
+        self.try_rule(rule).unwrap();
+    }
+
     pub fn ranker(&mut self) -> Ranker {
         let snapshot = self.state.publish(self.now);
         Ranker::new(Basis::new(&self.state, snapshot), self.now, self.seed)
     }
 
     pub fn visit(&mut self, ranker: &Ranker, ask: Ask<'_>, visitor: Visitor) -> (Visit, Vec<String>) {
-        let ranked = ranker.rank(&[ask], visitor, self.now, &mut self.rng).unwrap();
+        self.page(ranker, &[ask], visitor)
+    }
+
+    /// The ids are those of one slate after another.
+    pub fn page(&mut self, ranker: &Ranker, asks: &[Ask<'_>], visitor: Visitor) -> (Visit, Vec<String>) {
+        let ranked = ranker.rank(asks, visitor, self.now, &mut self.rng).unwrap();
         let (mut visit, ids) = (ranked.visit, ranked.items.iter().map(|item| item.id.clone()).collect());
         visit.id.number = self.journal.len() as u64;
         self.record(Record::Visit(visit.clone()));
@@ -126,7 +146,11 @@ impl Traffic {
     }
 
     pub fn click(&mut self, ticket: &Ticket, id: &str) {
-        let checked = ticket.check(&Claim::click("front", id)).unwrap();
+        self.event(ticket, &Claim::click("front", id));
+    }
+
+    pub fn event(&mut self, ticket: &Ticket, claim: &Claim<'_>) {
+        let checked = ticket.check(claim).unwrap();
         let Joined::New(event) = ticket.join(&checked, &mut Marks::default(), self.now) else { panic!("no marks yet") };
         self.record(Record::Event(event));
     }

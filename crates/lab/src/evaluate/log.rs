@@ -77,6 +77,7 @@ pub struct Log {
     /// One for each row, if the log has that column.
     across_buckets: Vec<f64>,
     gap_rows: usize,
+    ruled_rows: usize,
     /// By address and module. Holding a pool keeps its address from being reused.
     recent_pools: HashMap<(usize, u32), (Pool, u32)>,
 }
@@ -114,6 +115,12 @@ impl Log {
         }
         if log.gap_rows > 0 {
             warnings.push(format!("left out {} rows from gaps, when click tracking was broken", log.gap_rows));
+        }
+        if log.ruled_rows > 0 {
+            warnings.push(format!(
+                "left out {} rows whose slots a rule filled, as it would under any policy",
+                log.ruled_rows
+            ));
         }
         // A log that is cut down to one bucket was served by that bucket alone.
         let across_buckets = std::mem::take(&mut log.across_buckets);
@@ -192,6 +199,7 @@ impl Log {
             _ if self.rows.iter().any(|row| row.weight.is_infinite()) => "a row's weight is too large".into(),
             _ if !self.rows.is_empty() => return None,
             _ if self.gap_rows > 0 => "every row is from a gap, when click tracking was broken".into(),
+            _ if self.ruled_rows > 0 => "a rule filled every slot, so the log says nothing of policies".into(),
             Some(_) if !self.columns.module => "--module needs a module column, and the log has none".into(),
             Some(module) if !modules.is_empty() => {
                 format!("no row has the module {module:?}; the log has {:?}", &modules[..modules.len().min(20)])
@@ -214,8 +222,8 @@ impl Log {
         if only_module.is_some_and(|only| row.module != Some(only)) || row.weight == 0.0 {
             return;
         }
-        if row.gap {
-            self.gap_rows += 1;
+        if row.gap || row.ruled {
+            *(if row.gap { &mut self.gap_rows } else { &mut self.ruled_rows }) += 1;
             return;
         }
         let propensity = row.propensity.unwrap_or(f64::NAN);
@@ -283,6 +291,7 @@ impl Log {
         }));
         self.across_buckets.extend(chunk.across_buckets);
         self.gap_rows += chunk.gap_rows;
+        self.ruled_rows += chunk.ruled_rows;
     }
 }
 

@@ -32,6 +32,12 @@ pub fn heeds_past_clicks(policy: Policy) -> bool {
 
 /// Why the log cannot judge the policy, if it cannot. The reason follows the policy's name.
 pub fn unmet(policy: Policy, log: &Log) -> Option<String> {
+    if policy == Policy::Related {
+        return Some("ranks by the item that a request names, which a log does not hold".into());
+    }
+    if policy.learning().is_some_and(|learning| learning.shaping.is_some()) {
+        return Some("is shaped by outcomes, which are not replayed; give it a bucket, or try it in `simulate`".into());
+    }
     if heeds_past_clicks(policy) && !log.columns.past_clicks && !log.columns.user {
         return Some("learns by each user's past clicks, and the log has no past_clicks or user column".into());
     }

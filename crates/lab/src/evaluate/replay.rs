@@ -136,7 +136,7 @@ fn site_config(config: &Config, policy: Policy) -> Config {
             Policy::Learning(Learning { learn_from: LearnFrom::Own, ..learning })
         }
         Policy::Learning(_) => policy,
-        Policy::Random | Policy::Editorial => {
+        Policy::Random | Policy::Editorial | Policy::Related => {
             // There is nothing to publish.
             config.epoch = Span::days(365);
             policy

@@ -93,7 +93,7 @@ pub(crate) fn join(
                 match record {
                     Record::Visit(_) => visits += 1,
                     Record::Pool(pool) => rows.add_pool(pool),
-                    Record::Event(_) | Record::Control(..) => {}
+                    Record::Event(_) | Record::Credit(_) | Record::Control(..) => {}
                 }
                 take(record, &mut rows)?;
             }
@@ -107,6 +107,7 @@ pub(crate) fn join(
 fn columns(survey: &mut Survey) -> ImpressionColumns {
     ImpressionColumns {
         gap: true,
+        ruled: true,
         outcomes: survey.outcomes.columns().into_iter().map(|(name, ())| name).collect(),
         features: survey.features.columns(),
         ..ImpressionColumns::of_visits()

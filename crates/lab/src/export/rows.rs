@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use foldhash::HashMap;
 use masthead_engine::join::{Mark, Marks};
-use masthead_engine::keys::{ModuleKey, PoolKey};
-use masthead_engine::record::{Action, Event, Slate, Visit, VisitId};
+use masthead_engine::keys::{ItemKey, ModuleKey, PoolKey};
+use masthead_engine::record::{Action, Chooser, Credit, Event, Slate, Visit, VisitId};
 use masthead_engine::report::Gap;
 use masthead_engine::trained::exported_id;
 use masthead_engine::{State, record};
@@ -74,7 +74,11 @@ impl<'a> Rows<'a> {
         mut take: impl FnMut(&Impression<'_>) -> masthead_tables::Result<()>,
     ) -> masthead_tables::Result<()> {
         let marks = self.marks.remove(&visit.id).unwrap_or_default();
-        let outcomes = self.outcomes.remove(&visit.id).unwrap_or_default();
+        let mut outcomes = self.outcomes.remove(&visit.id).unwrap_or_default();
+        for (click, Credit { name, value, .. }) in self.survey.credits.get(&visit.id).into_iter().flatten() {
+            let outcome = |&column| Outcome { module: click.module, slot: click.spot.slot, column, value: *value };
+            outcomes.extend(self.outcome_columns.get(name.as_str()).map(outcome));
+        }
         // The letter keeps spreadsheets from taking a hash for a number.
         let id = format!("v{:08x}-{}", visit.id.run, visit.id.number);
         let user = visit.user.map(exported_id);
@@ -101,12 +105,16 @@ impl<'a> Rows<'a> {
                 for outcome in outcomes.iter().filter(|outcome| (outcome.module, outcome.slot) == (slate.module, slot))
                 {
                     values.resize(values.len().max(outcome.column + 1), None);
-                    values[outcome.column] = Some(outcome.value);
+                    values[outcome.column] = Some(values[outcome.column].unwrap_or(0.0) + outcome.value);
                 }
                 let unknown = || format!("unknown-{:016x}", placement.item.0).into();
                 let item = self.survey.item_ids.get(&placement.item).map_or_else(unknown, Cow::from);
                 let click = marks.has(Mark::Click { slate: index, slot });
+                let ruled = placement.chooser != Chooser::Policy;
+                let own_pool = ruled.then(|| Pool::new([&*item]));
                 let row = Impression {
+                    ruled,
+                    pool: own_pool.as_ref().or(shared.pool),
                     slot: slot.into(),
                     item: &item,
                     click,
@@ -122,11 +130,16 @@ impl<'a> Rows<'a> {
         Ok(())
     }
 
+    /// What the policy chose among.
     fn pool_of(&self, slate: &Slate) -> Option<Pool> {
         let pool = self.pools.get(&slate.pool?)?;
+        let ruled: Vec<_> =
+            slate.placements.iter().filter(|own| own.chooser != Chooser::Policy).map(|own| own.item).collect();
+        let is_open = |id: &&String| ruled.is_empty() || !ruled.contains(&ItemKey::of(id));
         Some(match &slate.eligible {
-            None => pool.clone(),
-            Some(eligible) => Pool::new(eligible.iter().map(|&index| &pool.ids()[usize::from(index)])),
+            None if ruled.is_empty() => pool.clone(),
+            None => Pool::new(pool.ids().iter().filter(is_open)),
+            Some(eligible) => Pool::new(eligible.iter().map(|&index| &pool.ids()[usize::from(index)]).filter(is_open)),
         })
     }
 }

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 use masthead_engine::catalog::Edit;
-use masthead_engine::keys::ItemKey;
-use masthead_engine::record::{Action, Control};
+use masthead_engine::keys::{ItemKey, UserKey};
+use masthead_engine::record::{Action, Control, Credit, VisitId};
+use masthead_engine::users::{Click, LastClick};
 use masthead_engine::{Record, Time};
 use masthead_store::Archive;
 use masthead_tables::FeatureKind;
@@ -19,6 +20,9 @@ pub(crate) struct Survey {
     pub(super) outcomes: Names<()>,
     /// A visit that was restored from its token names items without any pool.
     pub item_ids: HashMap<ItemKey, String>,
+    /// The outcomes that came without a visit, by that of the click which earned them.
+    pub(super) credits: HashMap<VisitId, Vec<(Click, Credit)>>,
+    last_clicks: HashMap<UserKey, LastClick>,
     spans: BTreeMap<usize, Spans>,
 }
 
@@ -67,8 +71,21 @@ impl Survey {
             }
             Record::Event(event) => {
                 spans.earliest_visit_with_an_event = spans.earliest_visit_with_an_event.min(event.visit.time);
-                if let Action::Outcome { name, .. } = event.action {
-                    self.outcomes.add(&name, ());
+                match (&event.action, event.user.zip(Click::of(&event))) {
+                    (Action::Outcome { name, .. }, _) => self.outcomes.add(name, ()),
+                    (_, Some((user, click))) => {
+                        self.last_clicks
+                            .entry(user)
+                            .or_insert_with(|| LastClick::new(click.clone()))
+                            .follow_with(click);
+                    }
+                    _ => {}
+                }
+            }
+            Record::Credit(credit) => {
+                if let Some(click) = self.last_clicks.get_mut(&credit.user).and_then(|last| last.credit(&credit)) {
+                    self.outcomes.add(&credit.name, ());
+                    self.credits.entry(click.visit).or_default().push((click.clone(), credit));
                 }
             }
             Record::Pool(pool) => pool.items.iter().for_each(|id| self.add_item(id)),

@@ -3,6 +3,8 @@
 mod delayed;
 mod log;
 mod play;
+#[cfg(test)]
+mod tests;
 mod world;
 
 use std::path::Path;
@@ -46,6 +48,8 @@ pub struct PolicyResult {
     pub clicks: u64,
     /// The sum of the true click probabilities of what was shown.
     pub expected_clicks: f64,
+    /// The same sum, weighted by the mean seconds for which each item is read.
+    pub expected_seconds: f64,
     /// Clicks a row.
     pub ctr: f64,
     pub expected_ctr: f64,
@@ -60,6 +64,7 @@ struct Totals {
     rows: u64,
     clicks: u64,
     expected_clicks: f64,
+    expected_seconds: f64,
 }
 
 impl Simulation {
@@ -111,17 +116,19 @@ impl Simulation {
         let named = || self.deployments.iter().map(policy_of).zip(&totals);
         let [editorial, random] = BASELINES
             .map(|baseline| named().find(|(name, _)| *name == baseline).expect("baselines run").1.expected_clicks);
-        let result = |(policy, &Totals { visits, rows, clicks, expected_clicks }): (&str, _)| PolicyResult {
-            policy: policy.into(),
-            visits,
-            rows,
-            clicks,
-            expected_clicks,
-            ctr: clicks as f64 / rows as f64,
-            expected_ctr: expected_clicks / rows as f64,
-            over_random: expected_clicks / random - 1.0,
-            over_editorial: expected_clicks / editorial - 1.0,
-        };
+        let result =
+            |(policy, &Totals { visits, rows, clicks, expected_clicks, expected_seconds }): (&str, _)| PolicyResult {
+                policy: policy.into(),
+                visits,
+                rows,
+                clicks,
+                expected_clicks,
+                expected_seconds,
+                ctr: clicks as f64 / rows as f64,
+                expected_ctr: expected_clicks / rows as f64,
+                over_random: expected_clicks / random - 1.0,
+                over_editorial: expected_clicks / editorial - 1.0,
+            };
         Ok(named().map(result).collect())
     }
 
@@ -131,18 +138,25 @@ impl Simulation {
 
     fn run_one(&self, config: &Config, mut log: Option<Log>, progress: impl Fn(u64)) -> Result<Totals, Error> {
         let mut totals = Totals::default();
-        play(self.world.clone(), Deployment::new(config.clone(), World::START, self.seed)?, self.visits(), |played| {
-            totals.visits += 1;
-            for response in played.responses {
-                totals.rows += 1;
-                totals.clicks += u64::from(response.click.is_some());
-                totals.expected_clicks += response.chance;
-            }
-            if totals.visits.is_multiple_of(VISITS_A_PROGRESS_REPORT) {
-                progress(VISITS_A_PROGRESS_REPORT);
-            }
-            log.as_mut().map_or(Ok(()), |log| log.write(&played).map_err(Error::from))
-        })?;
+        play(
+            self.world.clone(),
+            Deployment::new(config.clone(), World::START, self.seed)?,
+            self.visits(),
+            |_, _| {},
+            |played| {
+                totals.visits += 1;
+                for response in played.responses {
+                    totals.rows += 1;
+                    totals.clicks += u64::from(response.click.is_some());
+                    totals.expected_clicks += response.chance;
+                    totals.expected_seconds += response.chance * response.mean_seconds;
+                }
+                if totals.visits.is_multiple_of(VISITS_A_PROGRESS_REPORT) {
+                    progress(VISITS_A_PROGRESS_REPORT);
+                }
+                log.as_mut().map_or(Ok(()), |log| log.write(&played).map_err(Error::from))
+            },
+        )?;
         progress(totals.visits % VISITS_A_PROGRESS_REPORT);
         log.map(Log::finish).transpose()?;
         Ok(totals)
@@ -163,6 +177,14 @@ fn check_size(settings: &Settings, days: u64) -> Result<(), Refusal> {
 
 /// A policy that learns keeps the config's other buckets, as it would on a site. A baseline has all the traffic.
 fn deploy(config: &Config, policy: NamedPolicy) -> Result<Config, String> {
+    let shaping = policy.policy.learning().and_then(|learning| config.shapings.get(&learning.shaping?));
+    if let Some(other) = shaping.map(|shaping| &shaping.measure.outcome).filter(|name| *name != play::SECONDS) {
+        return Err(format!(
+            "`{}` is shaped by `{other}`, and simulated readers have only `{}`",
+            policy.name,
+            play::SECONDS
+        ));
+    }
     // The site's own modules are not those of the world.
     let config = Config { modules: Default::default(), ..config.clone() }.with_main_policy(policy.clone());
     let Policy::Learning(Learning { learn_from, .. }) = policy.policy else {

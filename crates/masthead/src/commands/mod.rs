@@ -6,6 +6,7 @@ pub mod export;
 pub mod predict;
 pub mod segment;
 pub mod serve;
+pub mod shape;
 pub mod simulate;
 pub mod train;
 pub mod verify;

@@ -136,7 +136,16 @@ fn print_text(Document { seed, days, settings, results, .. }: &Document<'_>) -> 
         "Simulated traffic: days {days}, visits a day {visits_a_day}, modules {modules}, pool {pool}, slots {slots}, \
          seed {seed}\n"
     ))?;
-    let header = ["policy", "visits", "clicks", "expected clicks", "clicks a row", "over random", "over editorial"];
+    let header = [
+        "policy",
+        "visits",
+        "clicks",
+        "expected clicks",
+        "hours read",
+        "clicks a row",
+        "over random",
+        "over editorial",
+    ];
     let row = |result: &PolicyResult| {
         let lift = |lift: f64, over| if result.policy == over { "-".into() } else { format!("{:+.1}%", 100.0 * lift) };
         vec![
@@ -144,6 +153,7 @@ fn print_text(Document { seed, days, settings, results, .. }: &Document<'_>) -> 
             result.visits.to_string(),
             result.clicks.to_string(),
             format!("{:.0}", result.expected_clicks),
+            format!("{:.1}", result.expected_seconds / 3_600.0),
             format!("{:.3}%", 100.0 * result.ctr),
             lift(result.over_random, "random"),
             lift(result.over_editorial, "editorial"),

@@ -62,7 +62,7 @@ impl Client {
         let (text, content_type) = (body.read_to_string()?, body.mime_type().unwrap_or_default());
         let body = if content_type.ends_with("json") { serde_json::from_str(&text).unwrap() } else { text.into() };
         let reply = Reply { status: head.status.as_u16(), headers: head.headers, body };
-        check(method, path, content_type, &reply);
+        check(method, path.split('?').next().unwrap(), content_type, &reply);
         Ok(reply)
     }
 

@@ -48,7 +48,8 @@ fn a_row_joins_a_shown_item_to_its_events_however_late_they_came() {
     let expected = json!([
         ["front", 1, "3", 0, null, ["3", "1", "0"]],
         ["front", 2, "1", 1, 41.0, ["3", "1", "0"]],
-        ["side", 3, "2", 0, null, ["0", "1", "2"]],
+        // The page has item 1 already.
+        ["side", 2, "2", 0, null, ["0", "1", "2"]],
     ]);
     assert_eq!(rows.iter().map(picked).collect::<Value>(), expected);
     let shared = |row: &Value| {

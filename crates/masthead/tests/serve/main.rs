@@ -9,4 +9,5 @@ mod limits;
 mod models;
 mod process;
 mod retraining;
+mod rules;
 mod trained;

@@ -5,6 +5,7 @@
 mod batched_ucb;
 mod bayes_plan;
 mod gittins;
+mod hands;
 pub(crate) mod normal;
 mod orderings;
 mod scores;
@@ -18,8 +19,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::Gamma;
 pub use gittins::{discounted_index, index};
+pub use hands::Hands;
 pub use orderings::{Above, Orderings, Slots};
-pub use scores::Scores;
+pub use scores::{Ranking, Scores};
 use shares::{Batch, into_draws};
 
 /// The share of a belief's variance that blurs its index when a batch would teach all that there is to know.

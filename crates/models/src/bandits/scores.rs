@@ -13,8 +13,16 @@ pub struct Scores {
     uniform_share: f64,
 }
 
+/// The items of a pool in the order of one draw, for one visitor. It is sorted only as far as it is read.
+pub struct Ranking<'a> {
+    draw: &'a [f32],
+    factors: &'a [f32],
+    pool: &'a [u16],
+    sorted: SmallVec<[u64; 16]>,
+}
+
 impl Scores {
-    /// `score` is asked about each item of each draw in turn, and gives no negative number.
+    /// `score` is asked about each item of each draw in turn.
     pub fn new(items: usize, draws: usize, mut score: impl FnMut(usize, usize) -> f64) -> Scores {
         assert!((1..=Orderings::MOST_DRAWS).contains(&draws) && items <= usize::from(u16::MAX));
         let mut scores = Vec::with_capacity(items * draws);
@@ -24,6 +32,29 @@ impl Scores {
 
     pub fn with_uniform_share(self, uniform_share: f64) -> Scores {
         Scores { uniform_share, ..self }
+    }
+
+    pub fn uniform_share(&self) -> f64 {
+        self.uniform_share
+    }
+
+    /// Whether any of the first `draws` draws puts one item above another, each with its factor.
+    pub fn ever_prefers(&self, (one, by): (u16, f32), (other, other_by): (u16, f32), draws: usize) -> bool {
+        self.draws().take(draws).any(|draw| draw[usize::from(one)] * by > draw[usize::from(other)] * other_by)
+    }
+
+    /// One for each draw. Each is quick to read as far as `depth`.
+    pub fn rankings<'a>(
+        &'a self,
+        factors: &'a [f32],
+        pool: &'a [u16],
+        depth: usize,
+    ) -> impl Iterator<Item = Ranking<'a>> {
+        self.draws().map(move |draw| {
+            let mut best = Best::new(depth.min(pool.len()));
+            pool.iter().for_each(|&item| best.offer(draw[item as usize] * factors[item as usize], item));
+            Ranking { draw, factors, pool, sorted: best.keys }
+        })
     }
 
     /// Each draw's whole order, by descending score.
@@ -59,9 +90,32 @@ impl Scores {
     }
 }
 
-/// The bits of non-negative floats sort as the floats do, and plain words sort fastest. The least key is the best.
+impl Ranking<'_> {
+    #[inline]
+    pub fn get(&mut self, at: usize) -> Option<u16> {
+        if (self.sorted.len()..self.pool.len()).contains(&at) {
+            self.sorted = self.pool.iter().map(|&item| self.key(item)).collect();
+            self.sorted.sort_unstable();
+        }
+        self.sorted.get(at).map(|&key| key as u16)
+    }
+
+    #[inline]
+    pub fn score(&self, item: u16) -> f32 {
+        self.draw[usize::from(item)] * self.factors[usize::from(item)]
+    }
+
+    /// Items sort by this into their order.
+    pub fn key(&self, item: u16) -> u64 {
+        key(self.score(item), item)
+    }
+}
+
+/// Plain words sort fastest, and with these bits flipped they sort as the floats do. The least key is the best.
+#[inline]
 fn key(score: f32, item: u16) -> u64 {
-    u64::from(!score.to_bits()) << 16 | u64::from(item)
+    let bits = score.to_bits();
+    u64::from(bits ^ (!(bits as i32 >> 31) as u32 >> 1)) << 16 | u64::from(item)
 }
 
 /// The best few of the items offered. Most are turned away by one comparison.

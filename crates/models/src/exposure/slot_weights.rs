@@ -25,8 +25,13 @@ pub struct SlotWeights {
 
 impl SlotWeights {
     pub fn new(slots: usize) -> SlotWeights {
-        let weights = (0..slots).map(|slot| curve(slot, EXPONENT.0)).collect();
+        let weights = (0..slots).map(SlotWeights::unlearnt).collect();
         SlotWeights { seen: Vec::new(), clicks_since_fit: 0.0, weights }
+    }
+
+    /// A slot's weight before any data.
+    pub fn unlearnt(slot: usize) -> f64 {
+        curve(slot, EXPONENT.0)
     }
 
     /// Slots count from 0 here.

@@ -49,7 +49,9 @@ mod tests {
     #[test]
     fn users_who_click_other_items_fall_in_other_clusters() {
         let row = |user: u32| {
-            (0..10).filter(move |item| (item + user / 2) % 3 > 0).map(move |item| (item + user % 2 * 10, 2.0))
+            (0..10)
+                .filter(move |item| !(item + user / 2).is_multiple_of(3))
+                .map(move |item| (item + user % 2 * 10, 2.0))
         };
         let found = memberships(&Sparse::from_rows(20, (0..40).map(row)), 2, 30, 1);
         let own = usize::from(found[0][1].1 > 0.5);

@@ -125,6 +125,13 @@ impl Pooling {
         self.items.get(&item).map_or(&[], |member| &member.expected)
     }
 
+    /// The same for an item that is not enlisted.
+    pub fn expected_from(&self, terms: &[Term]) -> Vec<Normal> {
+        let mut member = Member { terms: terms.into(), ..Member::default() };
+        self.expect(&mut member, &self.effects(terms));
+        member.expected
+    }
+
     /// What an item's terms after the first add to its expected mean, in the first dimension.
     pub fn beyond_first_term(&self, item: u64) -> f64 {
         self.items.get(&item).map_or(0.0, |member| member.expected[0].mean - member.first_effect)

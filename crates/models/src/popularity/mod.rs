@@ -22,7 +22,7 @@ use crate::{Gamma, Tally};
 pub use affinity::{Affinities, AffinityEstimates};
 use candidates::Candidate;
 pub use candidates::{Model, ModelKind};
-use forgetting::Evidence;
+use forgetting::{Evidence, Forgetting};
 use prior::{Opening, Prior};
 use recent::Recent;
 
@@ -30,6 +30,8 @@ use recent::Recent;
 pub const INTERVAL: i64 = 300;
 /// How many departed items the prior remembers.
 const OPENINGS_KEPT: usize = 256;
+/// A new headline is taken to move a click rate by about 30%.
+const REWRITING: Forgetting = Forgetting::Drift { variance: 0.09 };
 
 /// What is known of an item before any clicks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -53,6 +55,23 @@ struct Track {
     settled: i64,
     opening: Opening,
     recent: Recent,
+    /// The unsettled intervals in which the item was rewritten.
+    rewrites: Vec<i64>,
+}
+
+impl Track {
+    /// The evidence of the interval `from`, as it stands in the interval `to`.
+    fn aged(
+        rewrites: &[i64],
+        forgetting: Forgetting,
+        evidence: Evidence,
+        prior: Gamma,
+        (from, to): (i64, i64),
+    ) -> Evidence {
+        let rewrites = rewrites.iter().filter(|&&at| from < at && at <= to).count();
+        let aged = forgetting.age(evidence, prior, to - from);
+        if rewrites == 0 { aged } else { REWRITING.age(aged, prior, rewrites as i64) }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -132,9 +151,18 @@ impl Popularity {
             settled: second.div_euclid(INTERVAL),
             opening: Opening::default(),
             recent: Recent::default(),
+            rewrites: Vec::new(),
         });
         track.recent.add(second, seen);
         self.clicks_until_refit -= seen.clicks;
+    }
+
+    /// Widens the belief about an item that has been rewritten at this second.
+    pub fn doubt(&mut self, item: u64, second: i64) {
+        let (track, interval) = (self.tracks.get_mut(&item), second.div_euclid(INTERVAL));
+        if let Some(track) = track.filter(|track| !track.rewrites.contains(&interval)) {
+            track.rewrites.push(interval);
+        }
     }
 
     /// Takes back the unsettled observations of the visits in `seconds`.
@@ -156,13 +184,15 @@ impl Popularity {
             for (interval, seen) in track.recent.intervals(now, delay).take_while(|(at, _)| *at < self.first_open) {
                 let age = interval - track.first;
                 for (candidate, evidence) in self.candidates.iter_mut().zip(&mut track.evidence) {
-                    let aged = candidate.forgetting.age(*evidence, prior, interval - track.settled);
+                    let aged =
+                        Track::aged(&track.rewrites, candidate.forgetting, *evidence, prior, (track.settled, interval));
                     candidate.score(aged, prior, seen, age);
                     *evidence = candidate.forgetting.observe(aged, candidate.as_new(seen, age));
                 }
                 track.settled = interval;
                 track.opening = track.opening.extended(best.as_new(seen, age));
             }
+            track.rewrites.retain(|&at| at > track.settled);
             track.recent.discard(&(i64::MIN..self.first_open * INTERVAL));
         }
         if self.clicks_until_refit < 0.0 {
@@ -185,11 +215,11 @@ impl Popularity {
         let belief = |track: &Track, prior: Gamma| {
             let (mut evidence, mut latest) = (track.evidence[best], track.settled);
             for (interval, seen) in track.recent.intervals(now, delay) {
-                let aged = forgetting.age(evidence, prior, interval - latest);
+                let aged = Track::aged(&track.rewrites, *forgetting, evidence, prior, (latest, interval));
                 (evidence, latest) =
                     (forgetting.observe(aged, candidate.as_new(seen, interval - track.first)), interval);
             }
-            forgetting.age(evidence, prior, current - latest).belief(prior)
+            Track::aged(&track.rewrites, *forgetting, evidence, prior, (latest, current)).belief(prior)
         };
         let listed = self.tracks.iter().filter_map(|(&item, track)| {
             let freshness = candidate.freshness(current - track.first);

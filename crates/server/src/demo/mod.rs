@@ -25,7 +25,7 @@ const TICK: Duration = Duration::from_millis(200);
 const STEP: Span = Span::minutes(2);
 
 /// The page in `assets` has a place for each of these slots.
-const FRONT: Ask<'_> = Ask { module: "front", slots: 7, candidates: None };
+const FRONT: Ask<'_> = Ask::new("front", 7);
 
 /// The baselines are large so that the chart settles quickly. A real site's are too small to teach it much, so here
 /// Masthead learns from its own third alone.

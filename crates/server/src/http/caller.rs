@@ -28,15 +28,25 @@ impl Caller {
 }
 
 pub(super) fn require(service: &Service, headers: &HeaderMap, right: Right) -> Result<(), Problem> {
+    holder(service, headers, right, |_| ())
+}
+
+/// Lends the name of a key that has the right.
+pub(super) fn holder<T>(
+    service: &Service,
+    headers: &HeaderMap,
+    right: Right,
+    read: impl FnOnce(&str) -> T,
+) -> Result<T, Problem> {
     let key = (headers.get(header::AUTHORIZATION))
         .and_then(|value| value.as_bytes().split_at_checked("Bearer ".len()))
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"Bearer "))
         .ok_or_else(|| Problem::unauthorized("send a key, as `Authorization: Bearer KEY`"))?
         .1;
-    let role =
-        service.keyring.load().role(key.trim_ascii()).ok_or_else(|| Problem::unauthorized("the key is not known"))?;
-    if right.holders().contains(&role) {
-        return Ok(());
+    let keyring = service.keyring.load();
+    let (role, name) = keyring.find(key.trim_ascii()).ok_or_else(|| Problem::unauthorized("the key is not known"))?;
+    if right.holders().contains(role) {
+        return Ok(read(name));
     }
     Err(Problem::forbidden(
         format!("the key's role is {role:?}, and this call needs one of {:?}", right.holders()).to_lowercase(),

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use axum::extract::{Request, State};
 use axum::response::Response;
 use masthead_engine::join::{Checked, Claim, Kind, Ticket};
-use masthead_engine::keys::ModuleKey;
+use masthead_engine::keys::{ModuleKey, OutcomeKey};
+use masthead_engine::record::Credit;
+use masthead_engine::{Record, limits};
 use masthead_store::Receipt;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -22,12 +24,21 @@ const MOST_EVENTS: usize = body::SMALL / 64;
 #[serde(deny_unknown_fields, expecting = "an object with `visit` and `type`")]
 struct EventRequest<'a> {
     #[serde(borrow)]
-    visit: Text<'a>,
+    visit: Option<Text<'a>>,
+    /// These two are for an outcome without a visit.
+    user: Option<Text<'a>>,
+    id: Option<Text<'a>>,
     r#type: Kind,
     module: Option<Text<'a>>,
     item: Option<Text<'a>>,
     name: Option<Text<'a>>,
     value: Option<f64>,
+}
+
+#[expect(clippy::large_enum_variant, reason = "nearly every event is of a visit")]
+enum Valid {
+    OfVisit(Ticket, Checked),
+    OfUser(Credit),
 }
 
 #[derive(Default, Serialize)]
@@ -51,17 +62,22 @@ pub(super) async fn events(State(service): State<Arc<Service>>, request: Request
     if sent.len() > MOST_EVENTS {
         return Err(Problem::invalid(format!("the limit is {MOST_EVENTS} events a request")));
     }
-    let (mut reply, mut indices, mut checked) = (Reply::default(), Vec::new(), Vec::new());
+    let (mut reply, mut indices, mut checked, mut credits) = (Reply::default(), Vec::new(), Vec::new(), Vec::new());
     for (index, event) in sent.into_iter().enumerate() {
         match check(&service, caller, event) {
-            Ok(event) => {
+            Ok(Valid::OfVisit(ticket, event)) => {
                 indices.push(index);
-                checked.push(event);
+                checked.push((ticket, event));
             }
+            Ok(Valid::OfUser(credit)) => credits.push(Record::Credit(credit)),
             Err(reason) => reply.rejected.push(Rejection { index, reason }),
         }
     }
     let receipts = if checked.is_empty() { Vec::new() } else { service.events(checked).await? };
+    if !credits.is_empty() {
+        reply.accepted += credits.len() as u64;
+        service.journal(credits).await?;
+    }
     for (index, receipt) in indices.into_iter().zip(receipts) {
         match receipt {
             Receipt::Accepted => reply.accepted += 1,
@@ -76,16 +92,47 @@ pub(super) async fn events(State(service): State<Arc<Service>>, request: Request
     Ok(body::json(&reply))
 }
 
-fn check(service: &Service, caller: Caller, event: &RawValue) -> Result<(Ticket, Checked), String> {
+fn check(service: &Service, caller: Caller, event: &RawValue) -> Result<Valid, String> {
     let event: EventRequest<'_> = body::parse(event.get().as_bytes()).map_err(|problem| problem.to_string())?;
-    let ticket = service.tokens.open(&event.visit).ok_or("visit: is not a token that this site issued")?;
     let (module, item, name) = (event.module.as_deref(), event.item.as_deref(), event.name.as_deref());
-    let checked = ticket.check(&Claim { kind: event.r#type, module, item, name, value: event.value })?;
+    let claim = Claim { kind: event.r#type, module, item, name, value: event.value };
+    let visit = match (&event.visit, &event.user) {
+        (Some(visit), None) if event.id.is_none() => visit,
+        (Some(_), _) => return Err("visit: an event has this, or else `user` and perhaps `id`".into()),
+        (None, Some(user)) if claim.kind == Kind::Outcome => {
+            return credit(service, caller, &claim, user, event.id.as_deref()).map(Valid::OfUser);
+        }
+        (None, _) => return Err("missing field `visit`; only an outcome may have a `user` instead".into()),
+    };
+    let ticket = service.tokens.open(visit).ok_or("visit: is not a token that this site issued")?;
+    let checked = ticket.check(&claim)?;
     let allowed = match module.filter(|_| event.r#type != Kind::ClickOther) {
         Some(module) => caller.may_use(service, module),
         None => caller == Caller::Site || showed_public_module(service, &ticket),
     };
-    if allowed { Ok((ticket, checked)) } else { Err("module: is not public, so its events need a key".into()) }
+    if allowed {
+        Ok(Valid::OfVisit(ticket, checked))
+    } else {
+        Err("module: is not public, so its events need a key".into())
+    }
+}
+
+fn credit(
+    service: &Service,
+    caller: Caller,
+    claim: &Claim<'_>,
+    user: &str,
+    id: Option<&str>,
+) -> Result<Credit, String> {
+    if caller != Caller::Site {
+        return Err("user: an outcome without a visit needs a key".into());
+    }
+    if claim.module.or(claim.item).is_some() {
+        return Err("user: this outcome goes to the user's last click, so it takes no `module` or `item`".into());
+    }
+    limits::check_id(user).map_err(|reason| format!("user: {reason}"))?;
+    let ((name, value), user) = (claim.outcome()?, service.tokens.user(user).key);
+    Ok(Credit { arrived: service.now(), user, name: name.into(), value, id: id.map(OutcomeKey::of) })
 }
 
 fn showed_public_module(service: &Service, ticket: &Ticket) -> bool {

@@ -4,6 +4,7 @@ mod body;
 mod caller;
 mod connections;
 mod events;
+mod item_views;
 mod keys;
 mod models;
 mod modules;
@@ -11,6 +12,7 @@ mod operations;
 pub(crate) mod pages;
 mod problem;
 mod rank;
+mod rules;
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -47,8 +49,14 @@ fn router(service: Arc<Service>, extra: Router) -> Router {
         .route("/v1/events", post(events::events).options(preflight))
         .route("/v1/modules", get(modules::list))
         .route("/v1/modules/{module}/items", get(modules::items).post(modules::upload).put(modules::upload))
-        .route("/v1/modules/{module}/items/{*id}", delete(modules::remove))
+        .route("/v1/modules/{module}/items/{*id}", delete(modules::remove).get(item_views::view))
         .route("/v1/modules/{module}/report", get(modules::report))
+        .route("/v1/modules/{module}/shaping", get(modules::shaping))
+        .route("/v1/rules", get(rules::list).post(rules::add))
+        .route("/v1/rules/price", post(rules::price_of_adding))
+        .route("/v1/rules/{id}", get(rules::get).delete(rules::end))
+        .route("/v1/rules/{id}/price", get(rules::price_of_keeping))
+        .route("/v1/rules/{id}/undo", post(rules::undo))
         .route("/v1/models", get(models::list))
         .route("/v1/models/{name}/rollback", post(models::rollback))
         .route("/v1/models/{name}/refit", post(models::refit))
@@ -76,7 +84,8 @@ async fn answer(api: Arc<Api>, request: Request<Incoming>) -> Result<Response, I
         "/v1/events" => Call::Events,
         _ => Call::Other,
     };
-    let from_a_page = call != Call::Other && request.headers().contains_key(header::ORIGIN);
+    let may_be_public = call != Call::Other || request.uri().path().ends_with("/related");
+    let from_a_page = may_be_public && request.headers().contains_key(header::ORIGIN);
     let mut response = if call == Call::Rank && request.method() == Method::POST {
         rank::rank(&api.service, request.map(Body::new)).await.into_response()
     } else {

@@ -6,6 +6,7 @@ use axum::extract::rejection::PathRejection;
 use axum::extract::{Path, Request, State};
 use axum::http::{HeaderMap, Method, StatusCode};
 use axum::response::Response;
+use masthead_engine::Ranker;
 use masthead_engine::catalog::{Edit, ItemsChange, Module};
 use masthead_engine::item::ItemPatch;
 use masthead_engine::keys::{ItemKey, ModuleKey};
@@ -64,8 +65,9 @@ pub(super) async fn remove(
     require(&service, &headers, Right::Edit)?;
     let (module, id) = named(names)?;
     let removal = move |service: &Service, now| {
+        service.ranker.load().basis().catalog.check_owns_pool(&module)?;
         if !find(service, &module)?.listings.contains_key(&ItemKey::of(&id)) {
-            return Err(Problem::not_found(format!("`{module:.64}` has no item `{id:.64}`")).at("id"));
+            return Err(no_item(&module, &id));
         }
         Ok((now, Control::Items(ItemsChange { module, edit: Edit::Remove(id) })))
     };
@@ -83,7 +85,24 @@ pub(super) async fn report(
     Ok(service.off_the_runtime(move |_| body::json(&report)).await)
 }
 
-fn find(service: &Service, module: &str) -> Result<Arc<Module>, Problem> {
+pub(super) async fn shaping(
+    State(service): State<Arc<Service>>,
+    module: Named<String>,
+    headers: HeaderMap,
+) -> Result<Response, Problem> {
+    require(&service, &headers, Right::Read)?;
+    let module = named(module)?;
+    let reports = move |ranker: &Ranker, now| {
+        ranker.shaping_reports(ModuleKey::of(&module), now).ok_or_else(|| no_module(&module))
+    };
+    Ok(body::json(&service.with_ranker(reports).await?))
+}
+
+pub(super) fn no_item(module: &str, id: &str) -> Problem {
+    Problem::not_found(format!("`{module:.64}` has no item `{id:.64}`")).at("id")
+}
+
+pub(super) fn find(service: &Service, module: &str) -> Result<Arc<Module>, Problem> {
     service.ranker.load().basis().catalog.module(ModuleKey::of(module)).cloned().ok_or_else(|| no_module(module))
 }
 

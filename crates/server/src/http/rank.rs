@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use axum::extract::Request;
 use axum::response::Response;
+use masthead_engine::condition::Conditions;
 use masthead_engine::keys::ItemKey;
 use masthead_engine::rank::{Ask, Explanation};
 use masthead_engine::{Features, limits};
@@ -33,6 +34,9 @@ struct ModuleRequest<'a> {
     id: Text<'a>,
     slots: usize,
     candidates: Option<Vec<Text<'a>>>,
+    exclude: Option<Vec<Text<'a>>>,
+    filter: Option<Conditions>,
+    related_to: Option<Text<'a>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -101,13 +105,19 @@ pub(super) async fn rank(service: &Service, request: Request) -> Result<Response
     let user_id = if consent == Some(false) { None } else { identify(service, caller, id, token)? };
     let visitor = (user_id.is_none() && consent == Some(true)).then(|| service.tokens.new_visitor());
 
-    let candidates = modules
-        .iter()
-        .enumerate()
-        .map(|(at, module)| module.candidates.as_deref().map(|ids| keys(at, ids)).transpose());
-    let candidates = candidates.collect::<Result<SmallVec<[_; 2]>, _>>()?;
-    let asks: SmallVec<[Ask<'_>; 2]> = (modules.iter().zip(&candidates))
-        .map(|(module, candidates)| Ask { module: &module.id, slots: module.slots, candidates: candidates.as_deref() })
+    let lists = modules.iter().enumerate().map(|(at, ModuleRequest { candidates, exclude, .. })| {
+        let keys = |field, ids: &Option<Vec<_>>| ids.as_deref().map(|ids| keys(at, field, ids)).transpose();
+        Ok((keys("candidates", candidates)?, keys("exclude", exclude)?))
+    });
+    let lists = lists.collect::<Result<SmallVec<[_; 2]>, Problem>>()?;
+    let asks: SmallVec<[Ask<'_>; 2]> = (modules.iter().zip(&lists))
+        .map(|(module, (candidates, exclude))| Ask {
+            candidates: candidates.as_deref(),
+            exclude: exclude.as_deref().unwrap_or_default(),
+            filter: module.filter.as_ref(),
+            related_to: module.related_to.as_deref().map(ItemKey::of),
+            ..Ask::new(&module.id, module.slots)
+        })
         .collect();
     Ok(service.rank(&asks, user_id.as_deref().or(visitor.as_deref()), features, explain == Some(true), |served| {
         let modules =
@@ -140,9 +150,9 @@ fn identify<'a>(
     Ok(Some(id))
 }
 
-fn keys(module: usize, ids: &[Text<'_>]) -> Result<Vec<ItemKey>, Problem> {
+fn keys(module: usize, field: &str, ids: &[Text<'_>]) -> Result<Vec<ItemKey>, Problem> {
     let key = |(at, id): (usize, &Text<'_>)| {
-        let refuse = |reason| Problem::invalid(reason).at(format!("modules[{module}].candidates[{at}]"));
+        let refuse = |reason| Problem::invalid(reason).at(format!("modules[{module}].{field}[{at}]"));
         limits::check_id(id).map(|()| ItemKey::of(id)).map_err(refuse)
     };
     ids.iter().enumerate().map(key).collect()

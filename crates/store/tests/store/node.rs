@@ -41,7 +41,9 @@ impl Node {
         self.store
             .writer
             .intake()
-            .control(Control::Items(change), self.now, move |position| reply.send(position).unwrap());
+            .records(vec![masthead_engine::Record::Control(self.now, Control::Items(change))], move |position| {
+                reply.send(position).unwrap()
+            });
         self.step();
         answer.try_recv().unwrap().map(drop)
     }
@@ -52,10 +54,7 @@ impl Node {
         let ranker = Ranker::new(Basis::new(&self.store.state, snapshot), self.now, 1);
         let mut rng = seeded(1, [self.now.0 as u64]);
         let visit = |_| {
-            let (ask, visitor) = (
-                Ask { module: "front", slots: 2, candidates: None },
-                Visitor { user: None, features: features.clone() },
-            );
+            let (ask, visitor) = (Ask::new("front", 2), Visitor { user: None, features: features.clone() });
             let ranked = ranker.rank(&[ask], visitor, self.now, &mut rng).unwrap();
             self.store.writer.intake().visit(ranked.visit, ranked.pools)
         };

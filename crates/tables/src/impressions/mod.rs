@@ -34,6 +34,7 @@ pub(crate) const LAYOUT: Layout = Layout {
         "click_other",
         "past_clicks",
         "gap",
+        "ruled",
     ],
     aliases: &[
         ("timestamp", "time"),
@@ -72,6 +73,8 @@ pub struct Impression<'a> {
     pub past_clicks: Option<u8>,
     /// Click tracking was broken at the time.
     pub gap: bool,
+    /// A rule filled the slot, as it would have under any policy.
+    pub ruled: bool,
     /// In the order of [`ImpressionColumns::outcomes`]. A shorter slice leaves the rest empty.
     pub outcomes: &'a [Option<f64>],
     pub features: Option<&'a Features>,
@@ -96,6 +99,7 @@ impl<'a> Impression<'a> {
             click_other: false,
             past_clicks: None,
             gap: false,
+            ruled: false,
             outcomes: &[],
             features: None,
         }
@@ -118,6 +122,7 @@ pub struct ImpressionColumns {
     pub click_other: bool,
     pub past_clicks: bool,
     pub gap: bool,
+    pub ruled: bool,
     /// Names without the `outcome_` prefix.
     pub outcomes: Vec<String>,
     pub features: Vec<(String, FeatureKind)>,

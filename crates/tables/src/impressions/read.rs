@@ -35,6 +35,7 @@ struct Reserved {
     click_other: Option<Column>,
     past_clicks: Option<Column>,
     gap: Option<Column>,
+    ruled: Option<Column>,
 }
 
 /// What one chunk reuses from row to row.
@@ -67,6 +68,7 @@ impl ImpressionReader {
             click_other: table.column("click_other"),
             past_clicks: table.column("past_clicks"),
             gap: table.column("gap"),
+            ruled: table.column("ruled"),
         };
         leaks::check(&table, reserved.click)?;
         let outcomes =
@@ -102,6 +104,7 @@ impl ImpressionReader {
             click_other: reserved.click_other.is_some(),
             past_clicks: reserved.past_clicks.is_some(),
             gap: reserved.gap.is_some(),
+            ruled: reserved.ruled.is_some(),
             outcomes: self.outcomes.iter().map(|(_, name)| name.clone()).collect(),
             features: features.map(|(name, kind)| (name.into(), kind)).collect(),
         }
@@ -168,6 +171,7 @@ impl ImpressionReader {
             click_other: row.flag(columns.click_other)?.unwrap_or(false),
             past_clicks: past_clicks(row, columns.past_clicks)?,
             gap: row.flag(columns.gap)?.unwrap_or(false),
+            ruled: row.flag(columns.ruled)?.unwrap_or(false),
             outcomes,
             features: features.as_ref(),
         });

@@ -14,7 +14,7 @@ use crate::write::{Field, Kind, TableWriter};
 type Reserved = (&'static str, Kind, fn(&ImpressionColumns) -> bool, Getter);
 type Getter = for<'a> fn(&Impression<'a>) -> Option<Field<'a>>;
 
-const RESERVED: [Reserved; 16] = [
+const RESERVED: [Reserved; 17] = [
     ("time", Kind::Time, |_| true, |row| Some(Field::Time(row.time))),
     ("visit", Kind::Text, |has| has.visit, |row| row.visit.map(Field::Id)),
     ("user", Kind::Text, |has| has.user, |row| row.user.map(Field::Id)),
@@ -46,6 +46,7 @@ const RESERVED: [Reserved; 16] = [
         |row| row.past_clicks.map(|count| Field::Integer(count.into())),
     ),
     ("gap", Kind::Integer, |has| has.gap, |row| Some(Field::Integer(row.gap.into()))),
+    ("ruled", Kind::Integer, |has| has.ruled, |row| Some(Field::Integer(row.ruled.into()))),
 ];
 
 /// Streams a log to a file, which appears only once [`ImpressionWriter::finish`] succeeds.

@@ -23,6 +23,7 @@ fn all_columns(features: &[(&str, FeatureKind)]) -> ImpressionColumns {
         click_other: true,
         past_clicks: true,
         gap: true,
+        ruled: true,
         outcomes: vec!["Seconds read".into()],
         features: features.iter().map(|&(name, kind)| (name.into(), kind)).collect(),
     }
@@ -105,6 +106,7 @@ proptest! {
             click_other: true,
             past_clicks: Some(255),
             gap: true,
+ ruled: true,
             outcomes: &outcomes,
             features: Some(&features),
             ..Impression::new(Time(NOON.0 + 7), item, true)

@@ -13,6 +13,7 @@ mod stories;
 mod tests;
 
 use foldhash::HashMap;
+use headlines::SUBJECTS_A_CATEGORY;
 use masthead_engine::keys::ItemKey;
 use masthead_engine::rank::seeded;
 use masthead_engine::{Refusal, Span, Time};
@@ -36,6 +37,9 @@ const FATIGUE_OF_A_CLICK: u8 = 6;
 const CLICK_OTHER: (f64, f64) = (0.4, 0.1);
 /// The standard deviation of the logarithm of a click's delay.
 const DELAY_SPREAD: f64 = 1.0;
+/// The median over stories of the mean seconds for which one is read, and the standard deviations of their logarithm:
+/// between categories, between the stories of one, and between readers.
+const READING: (f64, [f64; 3]) = (45.0, [0.4, 0.4, 0.8]);
 /// The most frequent reader comes this many times as often as the average one.
 const MOST_LOYAL: f64 = 8.0;
 
@@ -46,6 +50,7 @@ enum Stream {
     Stories,
     Reader,
     Visit,
+    Reading,
 }
 
 #[derive(Clone, Debug)]
@@ -63,6 +68,7 @@ pub struct World {
 #[derive(Clone, Debug)]
 struct Live {
     story: Story,
+    mean_seconds: f64,
     /// How often each reader has examined it.
     seen: HashMap<u32, u8>,
 }
@@ -86,6 +92,9 @@ pub struct Response {
     /// The true probability of a click, given who the reader is and what they have seen before.
     pub chance: f64,
     pub click: Option<Time>,
+    /// For how long the story is read after a click: on average, and this time.
+    pub mean_seconds: f64,
+    pub seconds: f64,
 }
 
 impl World {
@@ -138,7 +147,15 @@ impl World {
     pub fn publish(&mut self, now: Time) -> Vec<Story> {
         let stories: Vec<_> = std::iter::from_fn(|| self.newsroom.publish(now)).collect();
         if !stories.is_empty() {
-            let fresh = |story: &Story| Live { story: story.clone(), seen: HashMap::default() };
+            let (seed, (usual, [by_category, by_story, _])) = (self.seed, READING);
+            let reading = |spread, which| factor(spread, &mut seeded(seed, [Stream::Reading as u64, which]));
+            let fresh = |story: &Story| Live {
+                mean_seconds: usual
+                    * reading(by_category, (story.subject / SUBJECTS_A_CATEGORY) as u64)
+                    * reading(by_story, ItemKey::of(&story.item.id).0),
+                story: story.clone(),
+                seen: HashMap::default(),
+            };
             self.live.extend(stories.iter().map(|story| (ItemKey::of(&story.item.id), fresh(story))));
             self.live.retain(|_, live| !live.story.item.has_ended(now));
         }
@@ -147,21 +164,25 @@ impl World {
 
     /// Shows a reader an item in a slot, counted from 1. The item must be live as of the last [`World::publish`].
     pub fn show(&mut self, arrival: &Arrival, item: ItemKey, slot: usize) -> Response {
-        let Live { story, seen } = self.live.get_mut(&item).expect("only live items are shown");
+        let &mut Live { ref story, mean_seconds, ref mut seen } =
+            self.live.get_mut(&item).expect("only live items are shown");
         let reader = &arrival.reader;
         let fatigue = seen.get(&reader.number).map_or(1.0, |&times| FATIGUE.powi(times.into()));
         let interest = story.appeal(arrival.time) * self.tastes.liking(reader, story) * arrival.keenness * fatigue;
         let if_examined = (interest * self.settings.click_rate / MEAN_ATTENTION).min(1.0);
         let chance = reader.attention * self.reach[slot - 1] * if_examined;
         if slot > arrival.depths[story.module].into() {
-            return Response { chance, click: None };
+            return Response { chance, click: None, mean_seconds, seconds: 0.0 };
         }
         // The luck goes with the item, so a reader who clicks it under one policy would click it under another.
         let mut rng = seeded(arrival.luck, [item.0]);
         let clicked = rng.random_bool(if_examined);
         let times = seen.entry(reader.number).or_default();
         *times = times.saturating_add(if clicked { FATIGUE_OF_A_CLICK } else { 1 });
-        Response { chance, click: clicked.then(|| arrival.time + self.delay(&mut rng)) }
+        let (click, spread) = (clicked.then(|| arrival.time + self.delay(&mut rng)), READING.1[2]);
+        let seconds =
+            if clicked { mean_seconds * factor(spread, &mut rng) / libm::exp(0.5 * spread * spread) } else { 0.0 };
+        Response { chance, click, mean_seconds, seconds }
     }
 
     fn delay(&self, rng: &mut impl Rng) -> Span {

@@ -11,7 +11,9 @@ fn problem(height: usize, width: u32) -> (Sparse, Vec<f64>, Vec<f64>) {
     let mut row = || -> Vec<Entry> {
         let chance = |column| if column < 2 { 0.5 } else { 7.0 / f64::from(width) };
         (0..width)
-            .filter_map(|at| random.random_bool(chance(at)).then(|| (at, random.random_range(0.5..2.0))))
+            .filter_map(
+                |at| if random.random_bool(chance(at)) { Some((at, random.random_range(0.5..2.0))) } else { None },
+            )
             .collect()
     };
     let rows = Sparse::from_rows(width as usize, (0..height).map(|_| row()));

@@ -15,8 +15,11 @@ fn normal(random: &mut Xoshiro256PlusPlus) -> f64 {
 
 /// About half of the entries are zero.
 fn features(height: usize, width: u32, random: &mut Xoshiro256PlusPlus) -> Sparse {
-    let mut row =
-        || (0..width).filter_map(|at| random.random_bool(0.5).then(|| (at, normal(random) as f32))).collect::<Vec<_>>();
+    let mut row = || {
+        (0..width)
+            .filter_map(|at| if random.random_bool(0.5) { Some((at, normal(random) as f32)) } else { None })
+            .collect::<Vec<_>>()
+    };
     Sparse::from_rows(width as usize, (0..height).map(|_| row()))
 }
 

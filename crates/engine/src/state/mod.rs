@@ -1,5 +1,7 @@
 //! Everything that the journal's records add up to.
 
+mod slow_work;
+
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
@@ -10,7 +12,7 @@ use crate::access::AccessKey;
 use crate::catalog::Catalog;
 use crate::installed::Models;
 use crate::keys::{BucketKey, ModelKey, ModuleKey};
-use crate::learn::{Reducer, Snapshot, Surroundings};
+use crate::learn::{Plans, Reducer, Snapshot, Surroundings};
 use crate::record::{Control, Event, Spot, Visit, VisitId};
 use crate::report::{Gap, Report, Totals};
 use crate::users::{Deed, Remembered, Users};
@@ -35,6 +37,9 @@ pub struct State {
     replaced: Models,
     reducer: Reducer,
     users: Users,
+    plans: Plans,
+    #[serde(skip)]
+    related: slow_work::Related,
 }
 
 /// Which visits the journal holds, among those that can still get events.
@@ -75,6 +80,10 @@ impl State {
                 self.apply_visit(visit);
             }
             Record::Event(event) => self.apply_event(event),
+            Record::Credit(credit) => {
+                let (reducer, around) = &mut self.parts();
+                reducer.take_credit(credit, around);
+            }
             Record::Pool(_) => {}
             Record::Control(_, control) => self.control(control),
         }
@@ -83,11 +92,15 @@ impl State {
     pub(crate) fn apply_visit(&mut self, visit: &Visit) {
         let (reducer, around) = &mut self.parts();
         reducer.take_visit(visit, around);
-        for (user, slate) in
-            visit.slates.iter().filter_map(|slate| Some((visit.user?, slate)).filter(|_| !slate.wait_for_views))
-        {
-            let shown = slate.spots().map(|spot| (spot.slot, spot.item)).collect();
-            self.remember(Deed { user, time: visit.id.time, module: slate.module, shown, click: None });
+        for (user, slate) in visit.slates.iter().filter_map(|slate| Some((visit.user?, slate))) {
+            let settings = self.catalog.module(slate.module).and_then(|module| self.config.modules.get(&module.id));
+            if let Some(span) = settings.and_then(|settings| settings.steady) {
+                self.users.hold(user, slate, visit.id.time, span);
+            }
+            if !slate.wait_for_views {
+                let shown = slate.spots().map(|spot| (spot.slot, spot.item)).collect();
+                self.remember(Deed { user, time: visit.id.time, module: slate.module, shown, click: None });
+            }
         }
     }
 
@@ -134,7 +147,10 @@ impl State {
     pub fn publish(&mut self, now: Time) -> Arc<Snapshot> {
         self.advance(now);
         self.users.publish(self.now, &self.catalog);
-        Arc::new(self.reducer.snapshot(self.now, &self.catalog, &self.models))
+        let mut snapshot = self.reducer.snapshot(self.now, &self.catalog, &self.models);
+        self.add_relations(&mut snapshot);
+        self.add_plans(&mut snapshot);
+        Arc::new(snapshot)
     }
 
     pub fn report(&self, module: &str) -> Option<Report> {
@@ -166,6 +182,13 @@ impl State {
     pub fn skewed_buckets(&self, module: ModuleKey) -> impl Iterator<Item = &str> {
         let skewed = self.reducer.module(module).into_iter().flat_map(|learner| learner.test.skewed());
         skewed.map(|at| self.config.buckets[at].name.as_str())
+    }
+
+    /// Each module whose latest shaping program had no solution, with the reason.
+    pub fn shaping_faults(&self) -> impl Iterator<Item = (&str, &str)> {
+        let plans = self.plans.iter();
+        plans
+            .filter_map(|((module, _), plan)| Some((self.catalog.module(*module)?.id.as_str(), plan.fault.as_deref()?)))
     }
 
     pub fn now(&self) -> Time {
@@ -231,9 +254,7 @@ impl State {
             Control::Configured(config) => {
                 (self.config, self.config_version) = (config.clone(), self.config_version + 1);
                 self.bucket_names.extend(config.buckets.iter().map(|bucket| (bucket.key(), bucket.name.clone())));
-                for id in config.modules.keys() {
-                    self.catalog.add_module(id);
-                }
+                self.catalog.configure(config);
                 self.users.limit_to(config.user_bytes);
                 self.models.retain(|key, _| config.models_in_use().any(|(name, _)| ModelKey::of(name) == *key));
                 self.replaced.retain(|key, _| self.models.contains_key(key));
@@ -242,10 +263,14 @@ impl State {
                 }
             }
             Control::Items(change) => {
-                self.catalog.apply(change, self.now);
-                let module = self.catalog.module(ModuleKey::of(&change.module)).expect("a change makes its module");
-                self.reducer.configure(module, &self.config, &self.models, self.now);
+                let (changed, retitled) = self.catalog.apply(change, self.now);
+                for key in changed {
+                    let module = self.catalog.module(key).expect("a change makes its module");
+                    self.reducer.configure(module, &self.config, &self.models, self.now);
+                    self.reducer.doubt(key, &retitled, self.now);
+                }
             }
+            Control::Rules(amendment, by) => self.catalog.amend_rules(amendment, by, self.now),
             Control::Installed(installation) => {
                 let replaced = self.models.insert(installation.key, installation.model.clone());
                 self.replaced.extend(replaced.map(|model| (installation.key, model)));

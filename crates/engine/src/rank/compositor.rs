@@ -1,0 +1,245 @@
+//! Fills one module's slots, page after page, within its caps and with what other modules leave it.
+
+use masthead_models::bandits::{Hands, Ranking};
+use smallvec::SmallVec;
+
+use super::brief::Brief;
+use super::preference::Preference;
+use crate::keys::ItemKey;
+
+/// Dealing a stretch may look at this many items, and this many more for each of the pool. Only caps that rule out nearly
+/// every slate use them up, and then some items have no chance until the next epoch's shuffle.
+const PATIENCE: (usize, usize) = (1_024, 16);
+
+/// The order in which a page's items are placed.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Stage {
+    /// The item whose turn it is to get its minimum of exposure.
+    Minimum = 1,
+    /// In a random order, one that no earlier page has.
+    Lead,
+    Rest,
+}
+
+pub(super) struct Compositor<'a> {
+    brief: &'a Brief<'a>,
+    preference: &'a Preference<'a>,
+    free_slots: usize,
+    first_room: SmallVec<[u8; 32]>,
+    /// For each item, the page and stage at which it was last taken. A fixed one is taken for good.
+    taken: SmallVec<[u32; 64]>,
+    hands: Hands,
+
+    /// The lots of a stretch are alike in these. Without rankings, the order is random.
+    case: Option<usize>,
+    rankings: SmallVec<[Ranking<'a>; 4]>,
+    minimum: Option<u16>,
+    deck: Deck,
+
+    page: u32,
+    draw: usize,
+    room: SmallVec<[u8; 32]>,
+    picked: SmallVec<[u16; 16]>,
+    /// How far down the ranking, or round the deck from its lead, the page has looked.
+    passed: usize,
+}
+
+/// The eligible items in the epoch's random order, to be dealt until each has been in a hand.
+#[derive(Default)]
+struct Deck {
+    items: SmallVec<[u16; 64]>,
+    /// For each item of the lineup.
+    is_dealt: SmallVec<[bool; 64]>,
+    /// The first place whose item may not have been dealt.
+    lead: usize,
+    patience: usize,
+}
+
+impl<'a> Compositor<'a> {
+    pub fn new(brief: &'a Brief<'a>, preference: &'a Preference<'a>) -> Compositor<'a> {
+        let mut taken = smallvec::smallvec![0; brief.board.lineup.all.len()];
+        brief.fixed.iter().for_each(|&(_, item, _)| taken[usize::from(item)] = u32::MAX);
+        let first_room = brief.room();
+        Compositor {
+            brief,
+            preference,
+            free_slots: brief.ask.slots - brief.fixed.len(),
+            room: first_room.clone(),
+            first_room,
+            taken,
+            hands: Hands::with_room(if preference.scores.is_some() { 8 } else { 32 }, brief.ask.slots),
+            case: None,
+            rankings: SmallVec::new(),
+            minimum: None,
+            deck: Deck::default(),
+            page: 0,
+            draw: 0,
+            picked: SmallVec::new(),
+            passed: 0,
+        }
+    }
+
+    /// The lots, from 0 to 1, at which what it would do changes.
+    pub fn cuts(&self) -> impl Iterator<Item = f64> {
+        self.minimums().map(|(_, end)| end).chain(self.preference.cuts())
+    }
+
+    pub fn begin_stretch(&mut self, lot: f64) {
+        let due = self.minimums().find(|(_, end)| lot < *end).map(|(item, _)| item);
+        self.minimum = due.filter(|item| self.brief.pool().contains(item));
+        if self.case.replace(self.preference.case(lot)) != self.case {
+            self.rankings.clear();
+            self.rankings.extend(self.preference.rankings(lot, self.brief));
+        }
+        if self.rankings.is_empty() {
+            self.deck.gather(self.brief);
+        }
+    }
+
+    /// Whether the stretch needs another page after this many.
+    pub fn wants_page(&self, pages: usize) -> bool {
+        let Deck { items, is_dealt, lead, patience } = &self.deck;
+        match self.rankings.len() {
+            0 => *patience > 0 && items[*lead..].iter().any(|&item| !is_dealt[usize::from(item)]),
+            draws => pages < draws,
+        }
+    }
+
+    #[inline]
+    pub fn begin_page(&mut self, number: usize) {
+        self.page += Stage::Rest as u32 + 1;
+        (self.draw, self.passed) =
+            (if number < self.rankings.len() { number } else { number % self.rankings.len().max(1) }, 0);
+        self.room.copy_from_slice(&self.first_room);
+        self.picked.clear();
+    }
+
+    /// What must be placed at this stage, ahead of every module's other choices.
+    #[inline]
+    pub fn opening(&mut self, stage: Stage) -> Option<u16> {
+        let has_slot = self.picked.len() < self.free_slots;
+        if stage == Stage::Minimum {
+            return self.minimum.filter(|&item| has_slot && self.fits(item));
+        }
+        for at in self.deck.lead..if self.rankings.is_empty() { self.deck.items.len() } else { 0 } {
+            let item = self.deck.items[at];
+            // Another module's lead is free again on the next page. Whatever else does not fit now never will.
+            let must_wait = self.taken[usize::from(item)] == self.page + Stage::Lead as u32;
+            if !self.deck.is_dealt[usize::from(item)] && has_slot && self.fits(item) {
+                return Some(item);
+            } else if !must_wait || !has_slot {
+                self.deck.is_dealt[usize::from(item)] = true;
+            }
+            self.deck.lead += usize::from(at == self.deck.lead && self.deck.is_dealt[usize::from(item)]);
+        }
+        None
+    }
+
+    /// Its choice for the next slot, and the strength of its claim to that item.
+    #[inline]
+    pub fn next(&mut self) -> Option<(u16, f32)> {
+        while self.picked.len() < self.free_slots {
+            let item = match self.rankings.get_mut(self.draw) {
+                Some(ranking) => ranking.get(self.passed)?,
+                None => self.deck.get(self.passed)?,
+            };
+            if self.fits(item) {
+                return Some((item, self.claim(item)));
+            }
+            self.passed += 1;
+            self.deck.patience = self.deck.patience.saturating_sub(1);
+        }
+        None
+    }
+
+    #[inline]
+    pub fn place(&mut self, item: u16, stage: Stage) -> ItemKey {
+        self.taken[usize::from(item)] = self.page + stage as u32;
+        self.brief.ruling.caps.groups_of(item).iter().for_each(|&group| self.room[group as usize] -= 1);
+        self.picked.push(item);
+        self.passed += usize::from(stage == Stage::Rest);
+        self.brief.board.lineup.key(item)
+    }
+
+    /// Another module has placed this item.
+    pub fn give_up(&mut self, key: ItemKey, stage: Stage) {
+        if let Some(item) = self.brief.board.lineup.index(key) {
+            self.taken[usize::from(item)] = self.taken[usize::from(item)].max(self.page + stage as u32);
+        }
+    }
+
+    /// Lays the picks around the fixed items, and gives what the slate multiplies its page's weight by.
+    #[inline]
+    pub fn end_page(&mut self) -> f64 {
+        let (mut weight, boosts) = (1.0, &self.brief.ruling.boosts);
+        match self.rankings.get(self.draw) {
+            Some(ranking) if self.minimum.is_some() => self.picked.sort_unstable_by_key(|&item| ranking.key(item)),
+            Some(_) => {}
+            None => self.picked.iter().map(|&item| usize::from(item)).for_each(|item| {
+                self.deck.is_dealt[item] = true;
+                weight *= f64::from(*boosts.get(item).unwrap_or(&1.0));
+            }),
+        }
+        let mut shuffled = if self.rankings.is_empty() { (1 << self.picked.len()) - 1 } else { 0_u128 };
+        for &(slot, item, _) in &self.brief.fixed {
+            // A slate that is too short for a pin's slot has it last.
+            let slot = usize::from(slot).min(self.picked.len());
+            self.picked.insert(slot, item);
+            shuffled = shuffled & ((1 << slot) - 1) | shuffled >> slot << (slot + 1);
+        }
+        self.hands.push(&self.picked, shuffled);
+        weight
+    }
+
+    pub fn into_hands(mut self, weights: &[f64]) -> Hands {
+        self.hands.weigh(weights);
+        self.hands
+    }
+
+    /// Each item with the end of its own stretch of lots.
+    fn minimums(&self) -> impl Iterator<Item = (u16, f64)> + use<'a> {
+        self.brief.ruling.minimums.iter().scan(0.0, |total, &(item, share)| {
+            *total += share;
+            Some((item, *total))
+        })
+    }
+
+    #[inline]
+    fn fits(&self, item: u16) -> bool {
+        let groups = self.brief.ruling.caps.groups_of(item);
+        self.taken[usize::from(item)] < self.page && groups.iter().all(|&group| self.room[group as usize] > 0)
+    }
+
+    /// The editors' order goes first and a random one last, each in the order asked.
+    #[inline]
+    fn claim(&self, item: u16) -> f32 {
+        match self.rankings.get(self.draw) {
+            None => f32::NEG_INFINITY,
+            Some(_) if !self.preference.earns => f32::INFINITY,
+            Some(ranking) => {
+                let slot = self.brief.free_slots().nth(self.picked.len()).unwrap_or_default();
+                ranking.score(item) * self.brief.board.slot_weight(slot) as f32
+            }
+        }
+    }
+}
+
+impl Deck {
+    fn gather(&mut self, brief: &Brief<'_>) {
+        let size = brief.board.lineup.all.len();
+        self.is_dealt.clear();
+        self.is_dealt.resize(size, true);
+        brief.pool().iter().for_each(|&item| self.is_dealt[usize::from(item)] = false);
+        if self.items.is_empty() {
+            self.items.extend(brief.board.shuffled().iter().copied().filter(|&item| !self.is_dealt[usize::from(item)]));
+        }
+        (self.lead, self.patience) = (0, PATIENCE.0 + PATIENCE.1 * size);
+    }
+
+    /// The item so many places round from the lead.
+    #[inline]
+    fn get(&self, places: usize) -> Option<u16> {
+        let (at, size) = (self.lead + places, self.items.len());
+        (places < size).then(|| self.items[if at < size { at } else { at - size }])
+    }
+}

@@ -1,0 +1,95 @@
+//! Composes the slates of modules that rules shape, or that share items.
+//!
+//! Every page that a bucket could serve this visitor is written out with its chance, so propensities stay sums. One lot
+//! decides all that is decided by shares, which makes the pages as many as those choices together, not their product.
+
+use masthead_models::bandits::Hands;
+use rand::{Rng, RngExt};
+use smallvec::SmallVec;
+
+use super::brief::{Brief, Picks};
+use super::compositor::{Compositor, Stage};
+use super::preference::Preference;
+use crate::installed::Profile;
+use crate::record::Propensity;
+
+/// A slate for each module, as `bucket` would serve them.
+pub(super) fn fill(
+    briefs: &[&Brief<'_>],
+    bucket: usize,
+    profile: &Profile,
+    rng: &mut impl Rng,
+) -> SmallVec<[Picks; 1]> {
+    let served = compose(briefs, bucket, profile);
+    let page = served[0].pick(rng.random());
+    let deal = |hands: &Hands| {
+        let slate = hands.deal(page, rng);
+        let pick = |(slot, (&item, given_above))| {
+            (item, Propensity { in_slot: hands.chance(item, slot), given_above, across_buckets: 0.0 })
+        };
+        slate.iter().zip(hands.chances_given_above(&slate)).enumerate().map(pick).collect()
+    };
+    let mut slates: SmallVec<[Picks; 1]> = served.iter().map(deal).collect();
+    for (other, share) in briefs[0].board.shares().enumerate().filter(|(_, share)| *share > 0.0) {
+        let pages = (other != bucket).then(|| compose(briefs, other, profile));
+        for (module, picks) in slates.iter_mut().enumerate() {
+            for (slot, (item, propensity)) in picks.iter_mut().enumerate() {
+                let chance = pages.as_ref().map_or(propensity.in_slot, |pages| pages[module].chance(*item, slot));
+                propensity.across_buckets += share * chance;
+            }
+        }
+    }
+    slates
+}
+
+/// For each module, its slate on each page.
+pub(super) fn compose(briefs: &[&Brief<'_>], bucket: usize, profile: &Profile) -> SmallVec<[Hands; 2]> {
+    let preferences: SmallVec<[Preference<'_>; 2]> =
+        briefs.iter().map(|brief| brief.board.preference(bucket, profile, brief)).collect();
+    let mut modules: SmallVec<[Compositor<'_>; 1]> =
+        briefs.iter().zip(&preferences).map(|(brief, preference)| Compositor::new(brief, preference)).collect();
+    let mut cuts: SmallVec<[f64; 8]> = smallvec::smallvec![0.0, 1.0];
+    modules.iter().for_each(|module| cuts.extend(module.cuts().filter(|cut| (0.0..1.0).contains(cut))));
+    cuts.sort_unstable_by(f64::total_cmp);
+    cuts.dedup();
+
+    let mut weights = SmallVec::<[f64; 64]>::new();
+    for (from, to) in cuts.iter().zip(&cuts[1..]) {
+        modules.iter_mut().for_each(|module| module.begin_stretch(from.midpoint(*to)));
+        let first = weights.len();
+        while weights.len() == first || modules.iter().any(|module| module.wants_page(weights.len() - first)) {
+            weights.push(compose_one(&mut modules, weights.len() - first));
+        }
+        let scale = (to - from) / weights[first..].iter().sum::<f64>();
+        weights[first..].iter_mut().for_each(|weight| *weight *= scale);
+    }
+    modules.into_iter().map(|module| module.into_hands(&weights)).collect()
+}
+
+/// Gives the page's weight among those of its stretch.
+fn compose_one(modules: &mut [Compositor<'_>], number: usize) -> f64 {
+    modules.iter_mut().for_each(|module| module.begin_page(number));
+    for stage in [Stage::Minimum, Stage::Lead] {
+        for at in 0..modules.len() {
+            modules[at].opening(stage).into_iter().for_each(|item| place(modules, at, item, stage));
+        }
+    }
+    if let [module] = modules {
+        while let Some((item, _)) = module.next() {
+            module.place(item, Stage::Rest);
+        }
+    }
+    // The best claim on the page is met first, so an item goes where it earns most.
+    while let Some((at, (item, _))) = (modules.iter_mut().enumerate())
+        .filter_map(|(at, module)| Some((at, module.next()?)))
+        .reduce(|best, next| if next.1.1 > best.1.1 { next } else { best })
+    {
+        place(modules, at, item, Stage::Rest);
+    }
+    modules.iter_mut().map(Compositor::end_page).product::<f64>().clamp(1e-9, 1e9)
+}
+
+fn place(modules: &mut [Compositor<'_>], at: usize, item: u16, stage: Stage) {
+    let key = modules[at].place(item, stage);
+    modules.iter_mut().enumerate().filter(|(other, _)| *other != at).for_each(|(_, other)| other.give_up(key, stage));
+}

@@ -1,0 +1,78 @@
+//! `GET /v1/modules/{module}/items/{id}/related` and `…/showing`
+
+use std::sync::Arc;
+
+use axum::extract::rejection::QueryRejection;
+use axum::extract::{Query, State};
+use axum::http::HeaderMap;
+use axum::response::Response;
+use masthead_engine::keys::{ItemKey, ModuleKey};
+use masthead_engine::rank::Kinship;
+use masthead_engine::{Item, Ranker, Time, limits};
+use serde::{Deserialize, Serialize};
+
+use super::caller::{Caller, require};
+use super::modules::{Named, find, named, no_item};
+use super::{Problem, body};
+use crate::Service;
+use crate::access::Right;
+
+const USUAL_COUNT: usize = 10;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Options {
+    count: Option<usize>,
+}
+
+#[derive(Serialize)]
+struct Related<'a> {
+    id: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    title: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    url: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    image: Option<&'a str>,
+    #[serde(flatten)]
+    kinship: Kinship,
+}
+
+/// An id may hold slashes, so the router leaves the last part of the path to this.
+pub(super) async fn view(
+    State(service): State<Arc<Service>>,
+    names: Named<(String, String)>,
+    options: Result<Query<Options>, QueryRejection>,
+    headers: HeaderMap,
+) -> Result<Response, Problem> {
+    let (module, rest) = named(names)?;
+    let Some((id, view @ ("related" | "showing"))) = rest.rsplit_once('/') else {
+        return Err(Problem::not_found("an item's path ends in /related or /showing; GET …/items lists the items"));
+    };
+    let is_related = view == "related";
+    if !(is_related && Caller::of(&service, &headers).is_ok_and(|caller| caller.may_use(&service, &module))) {
+        require(&service, &headers, Right::Read)?;
+    }
+    let count = options.map_err(|rejection| Problem::invalid(rejection.body_text()))?.count.unwrap_or(USUAL_COUNT);
+    if !(1..=limits::SLOTS).contains(&count) {
+        return Err(Problem::invalid(format!("must be from 1 to {}", limits::SLOTS)).at("count"));
+    }
+    find(&service, &module)?;
+    let keys = (ModuleKey::of(&module), ItemKey::of(id));
+    let answer = move |ranker: &Ranker, now| match is_related {
+        true => related(ranker, keys, count, now),
+        false => Some(body::json(&ranker.showing(keys.0, keys.1, now)?)),
+    };
+    service.with_ranker(answer).await.ok_or_else(|| no_item(&module, id))
+}
+
+fn related(ranker: &Ranker, (module, to): (ModuleKey, ItemKey), count: usize, now: Time) -> Option<Response> {
+    let items: Vec<_> = ranker.related(module, to, now)?.into_iter().take(count).map(Related::new).collect();
+    Some(body::json(&serde_json::json!({"items": items})))
+}
+
+impl<'a> Related<'a> {
+    fn new((Item { id, title, url, image, .. }, kinship): (&'a Item, Kinship)) -> Related<'a> {
+        Related { id, title: title.as_deref(), url: url.as_deref(), image: image.as_deref(), kinship }
+    }
+}
