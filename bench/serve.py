@@ -188,7 +188,7 @@ def rate(binary: str, folder: Path) -> None:
         print(f"the learner's worst lag: {watcher.worst_lag:.2f} s")
 
         # wrk has no set rate, so connections that pause between requests are added until they reach half the load.
-        connections = CONNECTIONS
+        connections = CONNECTIONS // 4
         while (half := load(server.port, server.key, "paced", connections, watcher)).rate < ours / 2:
             connections = int(connections * ours / 2 / half.rate * 1.03) + 1
         print(f"at {half.rate:,.0f} requests a second over {connections} connections: p99 {half.p99_ms:.2f} ms")

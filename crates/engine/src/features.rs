@@ -33,12 +33,12 @@ pub enum Term<'a> {
 }
 
 /// A feature is packed as its `Name` and then a `Number`, a `Category`, or any count of `Member`s.
-#[derive(Serialize, Deserialize)]
-enum Piece<'a> {
-    Name(&'a str),
+#[derive(Serialize)]
+enum Piece<T> {
+    Name(T),
     Number(f64),
-    Category(&'a str),
-    Member(&'a str),
+    Category(T),
+    Member(T),
 }
 
 impl Features {
@@ -92,17 +92,17 @@ impl Features {
 
     /// Its terms with hashes for names.
     pub fn traits(&self) -> impl Iterator<Item = Trait> {
-        let mut latest = ("", 0);
-        self.terms().map(move |(name, term)| {
-            if !std::ptr::eq(name, latest.0) {
-                latest = (name, xxh3_64(name.as_bytes()));
+        let mut name = 0;
+        self.raw_pieces().filter_map(move |piece| match piece {
+            Piece::Name(next) => {
+                name = xxh3_64(next);
+                None
             }
-            let feature = latest.1 as u32;
-            match term {
-                Term::Label(label) => {
-                    Trait::Label { feature, label: xxh3_64_with_seed(label.as_bytes(), latest.1) as u32 }
-                }
-                Term::Number(number) => Trait::Number { feature, number: (number as f32).clamp(f32::MIN, f32::MAX) },
+            Piece::Number(number) => {
+                Some(Trait::Number { feature: name as u32, number: (number as f32).clamp(f32::MIN, f32::MAX) })
+            }
+            Piece::Category(label) | Piece::Member(label) => {
+                Some(Trait::Label { feature: name as u32, label: xxh3_64_with_seed(label, name) as u32 })
             }
         })
     }
@@ -116,19 +116,40 @@ impl Features {
     }
 
     pub fn has(&self, name: &str) -> bool {
-        self.pieces().any(|piece| matches!(piece, Piece::Name(own) if own == name))
+        self.raw_pieces().any(|piece| matches!(piece, Piece::Name(own) if own == name.as_bytes()))
     }
 
-    fn pack(&mut self, piece: &Piece<'_>) {
+    fn pack(&mut self, piece: &Piece<&str>) {
         postcard::to_io(piece, &mut self.packed).expect("writing to a vector cannot fail");
     }
 
-    fn pieces(&self) -> impl Iterator<Item = Piece<'_>> {
+    fn pieces(&self) -> impl Iterator<Item = Piece<&str>> {
+        self.raw_pieces().map_while(|piece| {
+            Some(match piece {
+                Piece::Name(text) => Piece::Name(str::from_utf8(text).ok()?),
+                Piece::Number(number) => Piece::Number(number),
+                Piece::Category(text) => Piece::Category(str::from_utf8(text).ok()?),
+                Piece::Member(text) => Piece::Member(str::from_utf8(text).ok()?),
+            })
+        })
+    }
+
+    /// Every visit is read several times, mostly to be hashed, which needs no check that its text is UTF-8.
+    fn raw_pieces(&self) -> impl Iterator<Item = Piece<&[u8]>> {
         let mut rest = self.packed.as_slice();
         std::iter::from_fn(move || {
-            let piece;
-            (piece, rest) = postcard::take_from_bytes(rest).ok()?;
-            Some(piece)
+            let kind = *rest.split_off_first()?;
+            if kind == 1 {
+                return Some(Piece::Number(f64::from_le_bytes(rest.split_off(..8)?.try_into().ok()?)));
+            }
+            let length;
+            (length, rest) = postcard::take_from_bytes(rest).ok()?;
+            let text = rest.split_off(..length)?;
+            Some(match kind {
+                0 => Piece::Name(text),
+                2 => Piece::Category(text),
+                _ => Piece::Member(text),
+            })
         })
     }
 }

@@ -98,7 +98,8 @@ impl FromStr for Time {
         // The end of the year 9999 is a usual way to say "never", and lies just past the last timestamp.
         let never =
             || Pieces::parse(text).is_ok_and(|pieces| pieces.date().year() == 9_999 && pieces.offset().is_some());
-        let timestamp = text.parse().ok().or_else(|| never().then_some(Timestamp::MAX));
+        let timestamp =
+            text.parse().ok().or_else(|| never().then(|| Timestamp::from_second(Timestamp::MAX.as_second()).ok())?);
         let mistake = || format!("{text:.64} is not an RFC 3339 time with an offset, such as 2026-01-02T06:00:00Z");
         timestamp.map(Time::from).ok_or_else(mistake)
     }

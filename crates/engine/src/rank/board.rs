@@ -9,6 +9,7 @@ use rand::Rng;
 use rand::seq::SliceRandom;
 use smallvec::SmallVec;
 
+use super::baselines::Baselines;
 use super::brief::{Brief, Picks};
 use super::lineup::Lineup;
 use super::planner::{Epoch, Planner};
@@ -42,7 +43,9 @@ pub(super) struct Board {
     /// In the config's order, each with its share.
     buckets: Vec<(f64, Filler)>,
     made: Time,
-    seed: u64,
+    pub seed: u64,
+    /// For the pages that begin with this module.
+    pub baselines: Baselines,
     /// Each is made when first needed, so an idle module costs nothing.
     ruling: OnceLock<Ruling>,
     shuffled: OnceLock<Vec<u16>>,
@@ -76,6 +79,7 @@ impl Board {
             slot_weights: basis.snapshot.modules.get(&key).map(|own| own.slot_weights.clone()).unwrap_or_default(),
             buckets: Vec::new(),
             made: now,
+            baselines: Baselines::default(),
             ruling: OnceLock::new(),
             shuffled: OnceLock::new(),
             editors_scores: OnceLock::new(),

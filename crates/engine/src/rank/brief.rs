@@ -1,5 +1,7 @@
 //! One module's part in one visit: what it may show, and what is settled before any policy has a say.
 
+use std::hash::{Hash, Hasher};
+
 use rand::{Rng, RngExt};
 use smallvec::SmallVec;
 
@@ -55,13 +57,26 @@ impl<'a> Brief<'a> {
         (0..self.ask.slots).filter(|&slot| self.fixed.iter().all(|(other, ..)| usize::from(*other) != slot))
     }
 
+    /// Hashes all on which the slates of a bucket that ignores the visitor depend, under the board's own rules.
+    pub fn fingerprint(&self, hasher: &mut impl Hasher) {
+        let Ask { slots, candidates, related_to, .. } = self.ask;
+        (self.board.seed, self.board.key, slots, candidates.is_some(), related_to, &self.eligible).hash(hasher);
+        self.fixed.iter().for_each(|(slot, item, _)| (slot, item).hash(hasher));
+        self.fixed.len().hash(hasher);
+    }
+
+    /// How far down a ranking its slate is likely to reach.
+    pub fn depth(&self) -> usize {
+        self.ask.slots + if self.ruling.caps.room.is_empty() { 1 } else { 4 }
+    }
+
     pub fn is_fixed(&self, item: u16) -> bool {
         self.fixed.iter().any(|(_, other, _)| *other == item)
     }
 
     /// How many more of each capped group the slate has room for, after the fixed items.
-    pub fn room(&self) -> SmallVec<[u8; 32]> {
-        let mut room = SmallVec::<[u8; 32]>::from_slice(&self.ruling.caps.room);
+    pub fn room(&self) -> Vec<u8> {
+        let mut room = self.ruling.caps.room.clone();
         for &group in self.fixed.iter().flat_map(|(_, item, _)| self.ruling.caps.groups_of(*item)) {
             room[group as usize] = room[group as usize].saturating_sub(1);
         }

@@ -1,10 +1,10 @@
 //! Fills one module's slots, page after page, within its caps and with what other modules leave it.
 
 use masthead_models::bandits::{Hands, Ranking};
-use smallvec::SmallVec;
 
 use super::brief::Brief;
 use super::preference::Preference;
+use super::ruling::Caps;
 use crate::keys::ItemKey;
 
 /// Dealing a stretch may look at this many items, and this many more for each of the pool. Only caps that rule out nearly
@@ -25,21 +25,21 @@ pub(super) struct Compositor<'a> {
     brief: &'a Brief<'a>,
     preference: &'a Preference<'a>,
     free_slots: usize,
-    first_room: SmallVec<[u8; 32]>,
+    caps: &'a Caps,
     /// For each item, the page and stage at which it was last taken. A fixed one is taken for good.
-    taken: SmallVec<[u32; 64]>,
+    taken: Vec<u32>,
     hands: Hands,
 
     /// The lots of a stretch are alike in these. Without rankings, the order is random.
     case: Option<usize>,
-    rankings: SmallVec<[Ranking<'a>; 4]>,
+    rankings: Vec<Ranking<'a>>,
     minimum: Option<u16>,
     deck: Deck,
 
     page: u32,
     draw: usize,
-    room: SmallVec<[u8; 32]>,
-    picked: SmallVec<[u16; 16]>,
+    room: Vec<u8>,
+    picked: Vec<u16>,
     /// How far down the ranking, or round the deck from its lead, the page has looked.
     passed: usize,
 }
@@ -47,34 +47,35 @@ pub(super) struct Compositor<'a> {
 /// The eligible items in the epoch's random order, to be dealt until each has been in a hand.
 #[derive(Default)]
 struct Deck {
-    items: SmallVec<[u16; 64]>,
+    items: Vec<u16>,
     /// For each item of the lineup.
-    is_dealt: SmallVec<[bool; 64]>,
+    is_dealt: Vec<bool>,
     /// The first place whose item may not have been dealt.
     lead: usize,
+    /// Whether all have been dealt once. Another module may want more pages, and then they are dealt again.
+    is_through: bool,
     patience: usize,
 }
 
 impl<'a> Compositor<'a> {
     pub fn new(brief: &'a Brief<'a>, preference: &'a Preference<'a>) -> Compositor<'a> {
-        let mut taken = smallvec::smallvec![0; brief.board.lineup.all.len()];
+        let mut taken = vec![0; brief.board.lineup.all.len()];
         brief.fixed.iter().for_each(|&(_, item, _)| taken[usize::from(item)] = u32::MAX);
-        let first_room = brief.room();
         Compositor {
             brief,
             preference,
             free_slots: brief.ask.slots - brief.fixed.len(),
-            room: first_room.clone(),
-            first_room,
+            caps: &brief.ruling.caps,
+            room: brief.room(),
             taken,
             hands: Hands::with_room(if preference.scores.is_some() { 8 } else { 32 }, brief.ask.slots),
             case: None,
-            rankings: SmallVec::new(),
+            rankings: Vec::new(),
             minimum: None,
             deck: Deck::default(),
             page: 0,
             draw: 0,
-            picked: SmallVec::new(),
+            picked: Vec::with_capacity(brief.ask.slots),
             passed: 0,
         }
     }
@@ -93,24 +94,27 @@ impl<'a> Compositor<'a> {
         }
         if self.rankings.is_empty() {
             self.deck.gather(self.brief);
+            self.deck.is_through = false;
         }
     }
 
     /// Whether the stretch needs another page after this many.
     pub fn wants_page(&self, pages: usize) -> bool {
-        let Deck { items, is_dealt, lead, patience } = &self.deck;
         match self.rankings.len() {
-            0 => *patience > 0 && items[*lead..].iter().any(|&item| !is_dealt[usize::from(item)]),
+            0 => !self.deck.is_through && !self.deck.is_spent(),
             draws => pages < draws,
         }
     }
 
     #[inline]
     pub fn begin_page(&mut self, number: usize) {
+        if self.rankings.is_empty() && number > 0 && self.deck.is_spent() {
+            self.deck.gather(self.brief);
+            self.deck.is_through = true;
+        }
         self.page += Stage::Rest as u32 + 1;
         (self.draw, self.passed) =
             (if number < self.rankings.len() { number } else { number % self.rankings.len().max(1) }, 0);
-        self.room.copy_from_slice(&self.first_room);
         self.picked.clear();
     }
 
@@ -135,16 +139,16 @@ impl<'a> Compositor<'a> {
         None
     }
 
-    /// Its choice for the next slot, and the strength of its claim to that item.
-    #[inline]
-    pub fn next(&mut self) -> Option<(u16, f32)> {
+    /// Its choice for the next slot.
+    #[inline(always)]
+    pub fn next(&mut self) -> Option<u16> {
         while self.picked.len() < self.free_slots {
             let item = match self.rankings.get_mut(self.draw) {
                 Some(ranking) => ranking.get(self.passed)?,
                 None => self.deck.get(self.passed)?,
             };
             if self.fits(item) {
-                return Some((item, self.claim(item)));
+                return Some(item);
             }
             self.passed += 1;
             self.deck.patience = self.deck.patience.saturating_sub(1);
@@ -152,12 +156,23 @@ impl<'a> Compositor<'a> {
         None
     }
 
-    #[inline]
-    pub fn place(&mut self, item: u16, stage: Stage) -> ItemKey {
+    #[inline(always)]
+    pub fn place(&mut self, item: u16, stage: Stage) {
         self.taken[usize::from(item)] = self.page + stage as u32;
-        self.brief.ruling.caps.groups_of(item).iter().for_each(|&group| self.room[group as usize] -= 1);
+        self.caps.groups_of(item).iter().for_each(|&group| self.room[group as usize] -= 1);
         self.picked.push(item);
         self.passed += usize::from(stage == Stage::Rest);
+    }
+
+    /// Fills the slots that are left, on a page that has no other module to contend with.
+    #[inline]
+    pub fn fill(&mut self) {
+        while let Some(item) = self.next() {
+            self.place(item, Stage::Rest);
+        }
+    }
+
+    pub fn key(&self, item: u16) -> ItemKey {
         self.brief.board.lineup.key(item)
     }
 
@@ -180,14 +195,10 @@ impl<'a> Compositor<'a> {
                 weight *= f64::from(*boosts.get(item).unwrap_or(&1.0));
             }),
         }
-        let mut shuffled = if self.rankings.is_empty() { (1 << self.picked.len()) - 1 } else { 0_u128 };
-        for &(slot, item, _) in &self.brief.fixed {
-            // A slate that is too short for a pin's slot has it last.
-            let slot = usize::from(slot).min(self.picked.len());
-            self.picked.insert(slot, item);
-            shuffled = shuffled & ((1 << slot) - 1) | shuffled >> slot << (slot + 1);
-        }
-        self.hands.push(&self.picked, shuffled);
+        let groups = self.picked.iter().flat_map(|&item| self.caps.groups_of(item));
+        groups.for_each(|&group| self.room[group as usize] += 1);
+        let fixed = self.brief.fixed.iter().map(|&(slot, item, _)| (slot.into(), item));
+        self.hands.push(&self.picked, self.rankings.is_empty(), fixed);
         weight
     }
 
@@ -206,13 +217,12 @@ impl<'a> Compositor<'a> {
 
     #[inline]
     fn fits(&self, item: u16) -> bool {
-        let groups = self.brief.ruling.caps.groups_of(item);
+        let groups = self.caps.groups_of(item);
         self.taken[usize::from(item)] < self.page && groups.iter().all(|&group| self.room[group as usize] > 0)
     }
 
-    /// The editors' order goes first and a random one last, each in the order asked.
-    #[inline]
-    fn claim(&self, item: u16) -> f32 {
+    /// The strength of its claim to its next choice. The editors' order goes first and a random one last, each in the order asked.
+    pub fn claim(&self, item: u16) -> f32 {
         match self.rankings.get(self.draw) {
             None => f32::NEG_INFINITY,
             Some(_) if !self.preference.earns => f32::INFINITY,
@@ -234,6 +244,10 @@ impl Deck {
             self.items.extend(brief.board.shuffled().iter().copied().filter(|&item| !self.is_dealt[usize::from(item)]));
         }
         (self.lead, self.patience) = (0, PATIENCE.0 + PATIENCE.1 * size);
+    }
+
+    fn is_spent(&self) -> bool {
+        self.patience == 0 || self.items[self.lead..].iter().all(|&item| self.is_dealt[usize::from(item)])
     }
 
     /// The item so many places round from the lead.

@@ -1,5 +1,6 @@
 //! Decides visits, from an immutable view of the catalog and of what has been learnt.
 
+mod baselines;
 mod board;
 mod brief;
 mod compositor;

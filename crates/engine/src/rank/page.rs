@@ -30,7 +30,9 @@ pub(super) fn fill(
         slate.iter().zip(hands.chances_given_above(&slate)).enumerate().map(pick).collect()
     };
     let mut slates: SmallVec<[Picks; 1]> = served.iter().map(deal).collect();
-    for (other, share) in briefs[0].board.shares().enumerate().filter(|(_, share)| *share > 0.0) {
+    let shares = || briefs[0].board.shares().enumerate().filter(|(_, share)| *share > 0.0);
+    let learns = |&(bucket, _): &(usize, f64)| briefs.iter().any(|brief| brief.board.planner(bucket).is_some());
+    for (other, share) in shares().filter(learns) {
         let pages = (other != bucket).then(|| compose(briefs, other, profile));
         for (module, picks) in slates.iter_mut().enumerate() {
             for (slot, (item, propensity)) in picks.iter_mut().enumerate() {
@@ -39,14 +41,21 @@ pub(super) fn fill(
             }
         }
     }
+    briefs[0].board.baselines.add_to(&mut slates, briefs, |tell| {
+        for (other, share) in shares().filter(|other| !learns(other)) {
+            for (module, hands) in compose(briefs, other, profile).iter().enumerate() {
+                hands.for_each_chance(|item, slot, chance| tell(module, item, slot, share * chance));
+            }
+        }
+    });
     slates
 }
 
 /// For each module, its slate on each page.
-pub(super) fn compose(briefs: &[&Brief<'_>], bucket: usize, profile: &Profile) -> SmallVec<[Hands; 2]> {
-    let preferences: SmallVec<[Preference<'_>; 2]> =
+pub(super) fn compose(briefs: &[&Brief<'_>], bucket: usize, profile: &Profile) -> SmallVec<[Hands; 1]> {
+    let preferences: Vec<Preference<'_>> =
         briefs.iter().map(|brief| brief.board.preference(bucket, profile, brief)).collect();
-    let mut modules: SmallVec<[Compositor<'_>; 1]> =
+    let mut modules: Vec<_> =
         briefs.iter().zip(&preferences).map(|(brief, preference)| Compositor::new(brief, preference)).collect();
     let mut cuts: SmallVec<[f64; 8]> = smallvec::smallvec![0.0, 1.0];
     modules.iter().for_each(|module| cuts.extend(module.cuts().filter(|cut| (0.0..1.0).contains(cut))));
@@ -74,22 +83,27 @@ fn compose_one(modules: &mut [Compositor<'_>], number: usize) -> f64 {
             modules[at].opening(stage).into_iter().for_each(|item| place(modules, at, item, stage));
         }
     }
-    if let [module] = modules {
-        while let Some((item, _)) = module.next() {
-            module.place(item, Stage::Rest);
-        }
-    }
-    // The best claim on the page is met first, so an item goes where it earns most.
-    while let Some((at, (item, _))) = (modules.iter_mut().enumerate())
-        .filter_map(|(at, module)| Some((at, module.next()?)))
-        .reduce(|best, next| if next.1.1 > best.1.1 { next } else { best })
-    {
-        place(modules, at, item, Stage::Rest);
+    match modules {
+        [module] => module.fill(),
+        _ => contend(modules),
     }
     modules.iter_mut().map(Compositor::end_page).product::<f64>().clamp(1e-9, 1e9)
 }
 
+/// The best claim on the page is met first, so an item goes where it earns most.
+fn contend(modules: &mut [Compositor<'_>]) {
+    let claim = |(at, module): (usize, &mut Compositor<'_>)| module.next().map(|item| (module.claim(item), at, item));
+    let stronger = |best: (f32, _, _), next: (f32, _, _)| if next.0 > best.0 { next } else { best };
+    while let Some((_, at, item)) = modules.iter_mut().enumerate().filter_map(claim).reduce(stronger) {
+        place(modules, at, item, Stage::Rest);
+    }
+}
+
+#[inline]
 fn place(modules: &mut [Compositor<'_>], at: usize, item: u16, stage: Stage) {
-    let key = modules[at].place(item, stage);
-    modules.iter_mut().enumerate().filter(|(other, _)| *other != at).for_each(|(_, other)| other.give_up(key, stage));
+    modules[at].place(item, stage);
+    for other in (0..modules.len()).filter(|&other| other != at) {
+        let key = modules[at].key(item);
+        modules[other].give_up(key, stage);
+    }
 }

@@ -22,7 +22,7 @@ const ITEM_DRAWS_A_PLAN: usize = 80_000;
 /// Segments share an epoch's visits, and so share its draws, down to this many each.
 const FEWEST_DRAWS_A_SEGMENT: usize = 8;
 /// A slate that is made for one visitor is chosen among this many draws, each of which costs a pass over the pool.
-pub(super) const DRAWS_A_VISITOR: usize = 4;
+const DRAWS_A_VISITOR: usize = 4;
 
 pub(super) type Factors = SmallVec<[f32; 64]>;
 

@@ -6,7 +6,10 @@ use masthead_models::bandits::{Ranking, Scores};
 use smallvec::SmallVec;
 
 use super::brief::Brief;
-use super::planner::{DRAWS_A_VISITOR, Factors};
+use super::planner::Factors;
+
+/// Each costs a pass over the pool and a page for each share of visits, so there are fewer than for a plain slate.
+const DRAWS: usize = 2;
 
 pub(super) struct Preference<'a> {
     /// None for a uniformly random order.
@@ -45,8 +48,8 @@ impl<'a> Preference<'a> {
     pub fn rankings<'r>(&'r self, lot: f64, brief: &'r Brief<'_>) -> impl Iterator<Item = Ranking<'r>> {
         let factors = self.factors.get(self.factors_at(lot)).map(|(_, factors)| factors);
         let scores = self.scores.as_deref().filter(|scores| lot >= scores.uniform_share()).zip(factors);
-        let rankings = scores.map(|(scores, factors)| scores.rankings(factors, brief.pool(), brief.ask.slots + 2));
-        rankings.into_iter().flatten().take(DRAWS_A_VISITOR)
+        let rankings = scores.map(|(scores, factors)| scores.rankings(factors, brief.pool(), brief.depth()));
+        rankings.into_iter().flatten().take(DRAWS)
     }
 
     /// Equal for two lots that have the same rankings.

@@ -132,6 +132,10 @@ impl Rule {
                 ("item", "give `item` or `items`".into())
             }
             Effect::FrequencyCap { times } if !(1..=100).contains(times) => ("times", "must be from 1 to 100".into()),
+            // The journal keeps a rule as its JSON, and must be able to read it again.
+            _ if serde_json::from_value::<Rule>(serde_json::json!(self)).is_err() => {
+                ("ends", "is out of range, or another time is".into())
+            }
             _ => return Ok(Rule { starts: Some(starts), ..self }),
         };
         Err(Refusal::new(field, reason))

@@ -1,9 +1,10 @@
 //! Several modules on a page, and modules of related items.
 
-use masthead_engine::catalog::Edit;
+use masthead_engine::catalog::{Edit, ItemsChange};
 use masthead_engine::join::{Claim, Ticket};
 use masthead_engine::keys::{ItemKey, ModuleKey, UserKey};
 use masthead_engine::rank::{Ask, User, Visitor};
+use masthead_engine::record::Control;
 use masthead_engine::{Item, Span};
 use rand::RngExt;
 
@@ -36,6 +37,18 @@ fn an_item_that_is_best_in_both_modules_goes_where_it_earns_most() {
     let ranker = traffic.ranker();
     let best = (0..200).filter(|_| traffic.page(&ranker, &PAGE, Visitor::default()).1 == ["1", "0"]).count();
     assert!(best > 140, "{best}");
+}
+
+#[test]
+fn a_random_page_is_about_uniform_in_a_small_pool_beside_a_large_one() {
+    let mut traffic = Traffic::new("buckets = { random.share = 1, editorial.share = 0 }", 4, 1);
+    let items = (0..100).map(|id| Item::new(id.to_string())).collect();
+    traffic.control(Control::Items(ItemsChange { module: "side".into(), edit: Edit::Put(items) }));
+    let ranker = traffic.ranker();
+    for _ in 0..50 {
+        let chance = traffic.page(&ranker, &PAGE, Visitor::default()).0.slates[0].placements[0].propensity.unwrap();
+        assert!((chance.in_slot - 0.25).abs() < 0.02, "{chance:?}");
+    }
 }
 
 #[test]

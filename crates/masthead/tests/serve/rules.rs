@@ -28,8 +28,10 @@ fn a_pull_holds_from_the_next_request_in_every_module_and_outlives_an_upload_and
     let server = site.serve("");
     ["front", "side"].iter().for_each(|module| server.stock(module, 3));
     let key = server.post("/v1/keys", json!({"name": "night desk", "role": "editor"})).ok()["key"].take();
-    let pulled =
-        server.with_key(key.as_str()).post("/v1/rules", json!({"type": "pull", "item": "1", "note": "legal"})).ok();
+    let pulled = server
+        .with_key(key.as_str())
+        .post("/v1/rules", json!({"type": "pull", "item": "1", "note": "legal", "ends": "9999-12-31T23:59:59Z"}))
+        .ok();
     let is_gone = |server: &Client| {
         let visits =
             ["front", "side"].map(|id| server.post("/v1/rank", json!({"modules": [{"id": id, "slots": 3}]})).ok());

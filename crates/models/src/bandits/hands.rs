@@ -28,12 +28,22 @@ impl Hands {
         Hands { items: Vec::with_capacity(hands * slots), hands: Vec::with_capacity(hands) }
     }
 
-    /// `shuffled` has a bit for each slot. Weights must sum to 1 in the end.
+    /// Lays `free` items around those that are `fixed`, which come in order of slot. A slate that is too short for
+    /// one's slot has it last. Weights must be given afterwards, and sum to 1.
     #[inline]
-    pub fn push(&mut self, items: &[u16], shuffled: u128) {
-        let (start, length) = (self.items.len() as u32, items.len() as u8);
-        self.hands.push(Hand { weight: 1.0, start, length, loose: (shuffled.count_ones() as u8, shuffled) });
-        self.items.extend_from_slice(items);
+    pub fn push(&mut self, free: &[u16], are_shuffled: bool, fixed: impl Iterator<Item = (usize, u16)>) {
+        let (start, mut fixed, mut loose) = (self.items.len(), fixed.peekable(), 0);
+        for &item in free {
+            while let Some((_, item)) = fixed.next_if(|(slot, _)| *slot <= self.items.len() - start) {
+                self.items.push(item);
+            }
+            loose |= u128::from(are_shuffled) << (self.items.len() - start);
+            self.items.push(item);
+        }
+        self.items.extend(fixed.map(|(_, item)| item));
+        let (length, loose) =
+            ((self.items.len() - start) as u8, (if are_shuffled { free.len() as u8 } else { 0 }, loose));
+        self.hands.push(Hand { weight: 1.0, start: start as u32, length, loose });
     }
 
     pub fn weigh(&mut self, weights: &[f64]) {
@@ -90,8 +100,13 @@ impl Hands {
     pub fn for_each_chance(&self, mut tell: impl FnMut(u16, usize, f64)) {
         for &hand in &self.hands {
             for (place, &item) in self.items(hand).iter().enumerate() {
-                let chances = (0..hand.length.into()).map(|slot| (slot, hand.weight * hand.chance(place, slot, 0)));
-                chances.filter(|(_, chance)| *chance > 0.0).for_each(|(slot, chance)| tell(item, slot, chance));
+                let chance = hand.weight * hand.chance(place, place, 0);
+                match hand.is_loose(place) {
+                    true => (0..hand.length.into())
+                        .filter(|&slot| hand.is_loose(slot))
+                        .for_each(|slot| tell(item, slot, chance)),
+                    false => tell(item, place, chance),
+                }
             }
         }
     }
