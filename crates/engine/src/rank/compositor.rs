@@ -14,8 +14,8 @@ const PATIENCE: (usize, usize) = (1_024, 16);
 /// The order in which a page's items are placed.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Stage {
-    /// The item whose turn it is to get its minimum of exposure.
-    Minimum = 1,
+    /// The item whose turn it is to get its minimum of exposure, and those of a module that has none to spare.
+    Needed = 1,
     /// In a random order, one that no earlier page has.
     Lead,
     Rest,
@@ -28,6 +28,8 @@ pub(super) struct Compositor<'a> {
     caps: &'a Caps,
     /// For each item, the page and stage at which it was last taken. A fixed one is taken for good.
     taken: Vec<u32>,
+    /// Where the stretches of its minimums start. Modules take turns, in case they owe the same item.
+    first_lot: f64,
     hands: Hands,
 
     /// The lots of a stretch are alike in these. Without rankings, the order is random.
@@ -42,6 +44,9 @@ pub(super) struct Compositor<'a> {
     picked: Vec<u16>,
     /// How far down the ranking, or round the deck from its lead, the page has looked.
     passed: usize,
+    has_led: bool,
+    /// The eligible items that other modules have taken.
+    lost: usize,
 }
 
 /// The eligible items in the epoch's random order, to be dealt until each has been in a hand.
@@ -58,7 +63,7 @@ struct Deck {
 }
 
 impl<'a> Compositor<'a> {
-    pub fn new(brief: &'a Brief<'a>, preference: &'a Preference<'a>) -> Compositor<'a> {
+    pub fn new(brief: &'a Brief<'a>, preference: &'a Preference<'a>, first_lot: f64) -> Compositor<'a> {
         let mut taken = vec![0; brief.board.lineup.all.len()];
         brief.fixed.iter().for_each(|&(_, item, _)| taken[usize::from(item)] = u32::MAX);
         Compositor {
@@ -77,16 +82,19 @@ impl<'a> Compositor<'a> {
             draw: 0,
             picked: Vec::with_capacity(brief.ask.slots),
             passed: 0,
+            has_led: false,
+            lost: 0,
+            first_lot,
         }
     }
 
     /// The lots, from 0 to 1, at which what it would do changes.
     pub fn cuts(&self) -> impl Iterator<Item = f64> {
-        self.minimums().map(|(_, end)| end).chain(self.preference.cuts())
+        self.minimums().map(|(_, end)| (self.first_lot + end).fract()).chain(self.preference.cuts())
     }
 
     pub fn begin_stretch(&mut self, lot: f64) {
-        let due = self.minimums().find(|(_, end)| lot < *end).map(|(item, _)| item);
+        let due = self.minimums().find(|(_, end)| (lot - self.first_lot).rem_euclid(1.0) < *end).map(|(item, _)| item);
         self.minimum = due.filter(|item| self.brief.pool().contains(item));
         if self.case.replace(self.preference.case(lot)) != self.case {
             self.rankings.clear();
@@ -116,14 +124,31 @@ impl<'a> Compositor<'a> {
         (self.draw, self.passed) =
             (if number < self.rankings.len() { number } else { number % self.rankings.len().max(1) }, 0);
         self.picked.clear();
+        (self.has_led, self.lost) = (false, 0);
     }
 
-    /// What must be placed at this stage, ahead of every module's other choices.
+    /// The item that is owed a place on this page.
     #[inline]
-    pub fn opening(&mut self, stage: Stage) -> Option<u16> {
+    pub fn minimum(&self) -> Option<u16> {
+        self.minimum.filter(|&item| self.free_slots > 0 && self.fits(item))
+    }
+
+    /// Whether it would be left with an empty slot if it lost another item.
+    pub fn is_short(&self) -> bool {
+        self.brief.pool().len() <= self.brief.ask.slots + self.lost
+    }
+
+    /// Whether every item of a random order has been dealt once.
+    pub fn is_through(&self) -> bool {
+        self.deck.is_through
+    }
+
+    /// The first item of a random order. It gives one once a page.
+    #[inline]
+    pub fn lead(&mut self) -> Option<u16> {
         let has_slot = self.picked.len() < self.free_slots;
-        if stage == Stage::Minimum {
-            return self.minimum.filter(|&item| has_slot && self.fits(item));
+        if std::mem::replace(&mut self.has_led, true) {
+            return None;
         }
         for at in self.deck.lead..if self.rankings.is_empty() { self.deck.items.len() } else { 0 } {
             let item = self.deck.items[at];
@@ -167,6 +192,7 @@ impl<'a> Compositor<'a> {
     /// Fills the slots that are left, on a page that has no other module to contend with.
     #[inline]
     pub fn fill(&mut self) {
+        self.lead().into_iter().for_each(|item| self.place(item, Stage::Lead));
         while let Some(item) = self.next() {
             self.place(item, Stage::Rest);
         }
@@ -179,6 +205,7 @@ impl<'a> Compositor<'a> {
     /// Another module has placed this item.
     pub fn give_up(&mut self, key: ItemKey, stage: Stage) {
         if let Some(item) = self.brief.board.lineup.index(key) {
+            self.lost += usize::from(self.brief.eligible.as_ref().is_none_or(|eligible| eligible.contains(&item)));
             self.taken[usize::from(item)] = self.taken[usize::from(item)].max(self.page + stage as u32);
         }
     }
@@ -221,11 +248,13 @@ impl<'a> Compositor<'a> {
         self.taken[usize::from(item)] < self.page && groups.iter().all(|&group| self.room[group as usize] > 0)
     }
 
-    /// The strength of its claim to its next choice. The editors' order goes first and a random one last, each in the order asked.
+    /// The strength of its claim to its next choice. A module that is short of items goes first, then the editors'
+    /// order, and a random one last, each in the order asked.
     pub fn claim(&self, item: u16) -> f32 {
         match self.rankings.get(self.draw) {
+            _ if self.is_short() => f32::INFINITY,
             None => f32::NEG_INFINITY,
-            Some(_) if !self.preference.earns => f32::INFINITY,
+            Some(_) if !self.preference.earns => f32::MAX,
             Some(ranking) => {
                 let slot = self.brief.free_slots().nth(self.picked.len()).unwrap_or_default();
                 ranking.score(item) * self.brief.board.slot_weight(slot) as f32

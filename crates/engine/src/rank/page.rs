@@ -55,8 +55,11 @@ pub(super) fn fill(
 pub(super) fn compose(briefs: &[&Brief<'_>], bucket: usize, profile: &Profile) -> SmallVec<[Hands; 1]> {
     let preferences: Vec<Preference<'_>> =
         briefs.iter().map(|brief| brief.board.preference(bucket, profile, brief)).collect();
-    let mut modules: Vec<_> =
-        briefs.iter().zip(&preferences).map(|(brief, preference)| Compositor::new(brief, preference)).collect();
+    let (mut modules, mut owed) = (Vec::with_capacity(briefs.len()), 0.0);
+    for (brief, preference) in briefs.iter().zip(&preferences) {
+        modules.push(Compositor::new(brief, preference, owed));
+        owed += brief.ruling.minimums.iter().map(|(_, share)| share).sum::<f64>();
+    }
     let mut cuts: SmallVec<[f64; 8]> = smallvec::smallvec![0.0, 1.0];
     modules.iter().for_each(|module| cuts.extend(module.cuts().filter(|cut| (0.0..1.0).contains(cut))));
     cuts.sort_unstable_by(f64::total_cmp);
@@ -78,10 +81,8 @@ pub(super) fn compose(briefs: &[&Brief<'_>], bucket: usize, profile: &Profile) -
 /// Gives the page's weight among those of its stretch.
 fn compose_one(modules: &mut [Compositor<'_>], number: usize) -> f64 {
     modules.iter_mut().for_each(|module| module.begin_page(number));
-    for stage in [Stage::Minimum, Stage::Lead] {
-        for at in 0..modules.len() {
-            modules[at].opening(stage).into_iter().for_each(|item| place(modules, at, item, stage));
-        }
+    for at in 0..modules.len() {
+        modules[at].minimum().into_iter().for_each(|item| place(modules, at, item, Stage::Needed));
     }
     match modules {
         [module] => module.fill(),
@@ -92,6 +93,19 @@ fn compose_one(modules: &mut [Compositor<'_>], number: usize) -> f64 {
 
 /// The best claim on the page is met first, so an item goes where it earns most.
 fn contend(modules: &mut [Compositor<'_>]) {
+    for at in 0..modules.len() {
+        while let Some(item) =
+            modules[at].is_short().then(|| modules[at].lead().or_else(|| modules[at].next())).flatten()
+        {
+            place(modules, at, item, Stage::Needed);
+        }
+    }
+    for is_through in [false, true] {
+        for at in 0..modules.len() {
+            let lead = (modules[at].is_through() == is_through).then(|| modules[at].lead()).flatten();
+            lead.into_iter().for_each(|item| place(modules, at, item, Stage::Lead));
+        }
+    }
     let claim = |(at, module): (usize, &mut Compositor<'_>)| module.next().map(|item| (module.claim(item), at, item));
     let stronger = |best: (f32, _, _), next: (f32, _, _)| if next.0 > best.0 { next } else { best };
     while let Some((_, at, item)) = modules.iter_mut().enumerate().filter_map(claim).reduce(stronger) {

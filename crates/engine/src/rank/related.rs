@@ -84,7 +84,8 @@ impl Ranker {
         let fit = || crate::related::Relations::fit(&board.lineup.module, &self.basis.users);
         let relations = board.snapshot.relations.get(&module).map(|relations| relations.get_or_init(fit).of(to));
         let kinships = board.kinships(to, relations.unwrap_or_default());
-        let ask = Ask { related_to: Some(to), ..Ask::new(&board.lineup.module.id, 1) };
+        // With no slots, no pin holds.
+        let ask = Ask { related_to: Some(to), ..Ask::new(&board.lineup.module.id, 0) };
         let brief = Brief::new(board, board.ruling(), ask, Viewer::default(), &Features::default(), now);
         let all = brief
             .pool()

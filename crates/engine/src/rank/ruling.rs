@@ -72,7 +72,7 @@ impl Caps {
 }
 
 impl Ruling {
-    /// `rules` are those that hold at `now`, for any modules.
+    /// `rules` are those that hold at `now`, for any modules, oldest first.
     pub fn new<'a>(rules: impl IntoIterator<Item = &'a Arc<Rule>>, lineup: &Lineup, now: Time) -> Ruling {
         let mut ruling = Ruling::default();
         for rule in rules.into_iter().filter(|rule| rule.is_for(&lineup.module.id)) {
@@ -92,7 +92,10 @@ impl Ruling {
             all.filter(|&index| conditions.are_met_by(&listing(index).item.features)).collect()
         };
         match &rule.effect {
-            Effect::Pin { slot, .. } => self.pins.extend(named.map(|item| (slot - 1, item))),
+            Effect::Pin { slot, .. } => {
+                self.pins.retain(|&(other_slot, other)| other_slot != slot - 1 && Some(other) != named);
+                self.pins.extend(named.map(|item| (slot - 1, item)));
+            }
             Effect::Pull { .. } => self.barred.extend(named),
             Effect::Minimum { share, .. } => self.minimums.extend(named.map(|item| (item, *share))),
             Effect::Boost { factor, half_life, .. } => {

@@ -78,13 +78,20 @@ impl Ranker {
     fn loss(&self, board: &Board, rules: [&Rules; 2], now: Time) -> Option<(f64, f64)> {
         let (planner, panel) = board.planner_of_click_rates().zip(board.panel().filter(|panel| !panel.is_empty()))?;
         let (rulings, items) = (rules.map(|rules| ruling(rules, board, now)), board.lineup.all.len());
-        let (mut losses, mut by_item, mut by_slot) = (Vec::new(), vec![[0.0; 2]; items], 0.0);
+        let (mut losses, mut by_item) = (Vec::new(), vec![[0.0; 2]; items]);
+        let (mut by_slot, mut by_pins) = (0.0, 0.0);
         for panelist in panel.visitors() {
             let briefs = rulings.each_ref().map(|ruling| self.recall(board, ruling, panelist, now));
             let profile = self.profile(&panelist.features);
             // An exemption changes what is believed of a visitor, and not what they do.
             let (rates, mut loss) = (planner.rates(&profile, &briefs[1].viewer), 0.0);
             for (brief, sign) in briefs.iter().zip([1.0, -1.0]) {
+                // A pin also stops its slot from following whatever changes.
+                let fixed = brief
+                    .fixed
+                    .iter()
+                    .map(|&(slot, item, _)| board.slot_weight(slot.into()) * rates[usize::from(item)].mean());
+                by_pins += sign * fixed.sum::<f64>() * ITEM_ERROR;
                 for (bucket, share) in board.shares().enumerate() {
                     page::compose(&[brief], bucket, &profile)[0].for_each_chance(|item, slot, chance| {
                         let (exposure, rate) =
@@ -100,7 +107,8 @@ impl Ranker {
         }
         let count = losses.len() as f64;
         let (mean, scale) = (losses.iter().sum::<f64>() / count, panel.slates_seen_an_hour(now) / count);
-        let errors = losses.iter().map(|loss| loss - mean).chain(by_item.into_iter().flatten()).chain([by_slot]);
+        let errors =
+            losses.iter().map(|loss| loss - mean).chain(by_item.into_iter().flatten()).chain([by_slot, by_pins]);
         Some((scale * count * mean, scale * scale * errors.map(|error| error * error).sum::<f64>()))
     }
 

@@ -142,19 +142,31 @@ impl Rulebook {
             Amendment::Undo(_) if matches!(entry.last_act().1, Act::Added | Act::Restored) => Act::Undone,
             Amendment::Undo(_) => Act::Restored,
         };
+        // A pin that is ended before it starts never replaced anything.
+        let frees_others = act == Act::Undone || act == Act::Ended && now < entry.rule.start();
         entry.trail.push((now, by.into(), act));
         if entry.trail.len() > CHANGES_KEPT {
             entry.trail.remove(1);
         }
-        // A pin that is ended before it starts never replaced anything.
-        if act != Act::Ended || now < entry.rule.start() {
-            self.entries
-                .values_mut()
-                .filter(|other| other.replacements.iter().any(|(by, _)| *by == id))
-                .for_each(|other| Arc::make_mut(other).replacements.retain(|(by, _)| *by != id));
+        if frees_others {
+            self.free_pins(id, now);
+        } else if act != Act::Ended {
+            self.replace_pins(id, now, |_| true);
         }
-        if matches!(act, Act::Added | Act::Restored) {
-            self.replace_pins(id, now);
+    }
+
+    /// Brings back what this pin replaced, as far as no other pin has the place by now.
+    fn free_pins(&mut self, id: RuleId, now: Time) {
+        let was_replaced = |entry: &Entry| entry.replacements.iter().any(|(by, _)| *by == id);
+        let (freed, others): (Vec<_>, Vec<_>) =
+            self.entries.keys().partition(|other| was_replaced(&self.entries[other]));
+        for other in &freed {
+            self.entries
+                .entry(*other)
+                .and_modify(|entry| Arc::make_mut(entry).replacements.retain(|(by, _)| *by != id));
+        }
+        for other in others.into_iter().filter(|_| !freed.is_empty()) {
+            self.replace_pins(other, now, |old| freed.contains(&old));
         }
     }
 
@@ -167,14 +179,23 @@ impl Rulebook {
     }
 
     /// Ends the other pins of the same module that have this one's slot or item, from when the two would first clash.
-    fn replace_pins(&mut self, id: RuleId, now: Time) {
+    fn replace_pins(&mut self, id: RuleId, now: Time, may_end: impl Fn(RuleId) -> bool) {
         let (new, until) = (self.entries[&id].rule.clone(), self.entries[&id].end());
-        let Effect::Pin { item, slot } = &new.effect else { return };
-        for (_, old) in self.entries.iter_mut().filter(|(other, old)| **other != id && old.rule.module == new.module) {
+        let (Effect::Pin { item, slot }, true) = (&new.effect, until > now) else { return };
+        for (_, old) in self
+            .entries
+            .iter_mut()
+            .filter(|(other, old)| **other != id && may_end(**other) && old.rule.module == new.module)
+        {
             let clashes = matches!(&old.rule.effect, Effect::Pin { item: own, slot: at } if own == item || at == slot);
             let from = now.max(new.start()).max(old.rule.start());
             // One that is already replaced is marked too, in case what replaced it is undone.
-            if clashes && from < until.min(old.rule.end()) && (from < old.end() || old.replaced_by().is_some()) {
+            let is_marked = old.replacements.iter().any(|(by, _)| *by == id);
+            if clashes
+                && !is_marked
+                && from < until.min(old.rule.end())
+                && (from < old.end() || old.replaced_by().is_some())
+            {
                 Arc::make_mut(old).replacements.push((id, from));
             }
         }

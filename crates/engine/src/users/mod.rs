@@ -165,8 +165,10 @@ impl Users {
         let Remembered { memories, sightings, beliefs, holds } = &self.shared;
         let [for_sightings, for_memories, for_beliefs] = [SIGHTINGS, MEMORIES, BELIEFS].map(|share| self.room(share));
         for (key, time, new) in std::mem::take(&mut self.pending_holds) {
-            let follow = |kept: &mut Held| {
-                *kept = Held { until: if kept.until > time { kept.until } else { new.until }, ..new.clone() }
+            // A request for fewer slots leaves the lower ones as they were.
+            let follow = |kept: &mut Held| match kept.until > time {
+                true => kept.items = new.items.iter().chain(kept.items.iter().skip(new.items.len())).copied().collect(),
+                false => kept.clone_from(&new),
             };
             holds.update(key, time, self.room(HOLDS), || Some(new.clone()), follow);
         }

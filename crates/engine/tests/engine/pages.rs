@@ -52,6 +52,36 @@ fn a_random_page_is_about_uniform_in_a_small_pool_beside_a_large_one() {
 }
 
 #[test]
+fn a_module_with_no_item_to_spare_keeps_it_and_leaves_the_other_random() {
+    for (config, spare) in [
+        ("", 0),
+        ("buckets = { random.share = 1, editorial.share = 0 }", 0),
+        ("buckets = { random.share = 1, editorial.share = 0 }", 1),
+    ] {
+        let mut traffic = Traffic::new(config, 9, 1);
+        let items = (0..=spare).map(|id| Item::new(id.to_string())).collect();
+        traffic.control(Control::Items(ItemsChange { module: "side".into(), edit: Edit::Put(items) }));
+        for _ in 0..40 {
+            traffic.now = traffic.now + Span::seconds(1);
+            let ranker = traffic.ranker();
+            let (visit, ids) = traffic.page(&ranker, &PAGE, Visitor::default());
+            assert_eq!(ids.len(), 2);
+            assert!(config.is_empty() || visit.slates[0].placements[0].propensity.unwrap().in_slot < 0.25);
+        }
+    }
+}
+
+#[test]
+fn two_modules_that_owe_the_same_item_take_turns() {
+    let mut traffic =
+        Traffic::new("modules.side.pool = 'front'\nbuckets = { editorial.share = 1, random.share = 0 }", 9, 1);
+    traffic.rule(serde_json::json!({"type": "minimum", "item": "8", "share": 0.3}));
+    let ranker = traffic.ranker();
+    let pages: Vec<_> = (0..2_000).map(|_| traffic.page(&ranker, &PAGE, Visitor::default()).1).collect();
+    assert!([0, 1].iter().all(|&module| (530..670).contains(&pages.iter().filter(|ids| ids[module] == "8").count())));
+}
+
+#[test]
 fn clicks_that_one_module_draws_from_another_are_found_and_so_is_their_absence() {
     for drawn in [0.3, 0.0] {
         let mut traffic = Traffic::new("modules.side.pool = 'front'\nbuckets.random.share = 0.9", 8, 1);

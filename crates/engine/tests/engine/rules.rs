@@ -305,6 +305,20 @@ fn a_new_pin_replaces_the_old_for_good_unless_it_is_undone() {
 }
 
 #[test]
+fn a_pin_that_comes_back_gives_way_to_one_that_has_its_slot_by_then() {
+    let mut traffic = site(1);
+    let pin = |id: &str, minutes| json!({"type": "pin", "module": "front", "item": id, "slot": 1, "starts": START + Span::minutes(minutes)});
+    [pin("1", 0), pin("2", 10)].into_iter().for_each(|rule| traffic.rule(rule));
+    traffic.amend(Amendment::End(1)).unwrap();
+    traffic.rule(pin("3", 20));
+    [Amendment::Undo(1), Amendment::End(2)].into_iter().for_each(|amendment| traffic.amend(amendment).unwrap());
+    for (minutes, item) in [(15, "1"), (20, "3")] {
+        traffic.now = START + Span::minutes(minutes);
+        assert_eq!(active(&traffic, "front").iter().map(|rule| &rule["item"]).collect::<Vec<_>>(), [item]);
+    }
+}
+
+#[test]
 fn the_switch_serves_the_editors_in_every_bucket_and_is_left_out_of_the_lift() {
     let mut traffic = site(1);
     traffic.run(Span::minutes(10), 10, |item, _| 0.03 * item as f64);
@@ -345,6 +359,8 @@ fn a_steady_module_keeps_a_users_slate_for_its_time_but_not_against_a_rule() {
     traffic.rule(json!({"type": "pull", "item": first[1]}));
     let (third, _) = slate(&mut traffic);
     assert!((0..4).all(|slot| (third[slot] == first[slot]) == (slot != 1)));
+    let ranker = traffic.ranker();
+    traffic.visit(&ranker, ask(1), visitor(1, 0));
     assert_eq!(slate(&mut traffic).0, third);
     assert_eq!(slate(&mut traffic).1, Chooser::Policy);
 }

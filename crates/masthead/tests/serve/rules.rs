@@ -98,6 +98,7 @@ fn mistakes_in_rules_are_refused_by_name() {
         (json!({"type": "pin", "module": "front", "item": "0", "slot": 0}), "slot: must be from 1"),
         (json!({"type": "pin", "module": "frnot", "item": "0", "slot": 1}), "module: there is no module"),
         (json!({"type": "boost", "item": "9", "factor": 2}), "item: there is no item `9`"),
+        (json!({"type": "pin", "module": "front", "item": "0", "slot": "1"}), "slot: invalid type"),
         (json!({"type": "hide_read", "modul": "front"}), "unknown field `modul`"),
         (json!({"type": "pull", "item": "0", "ends": time(0)}), "ends: must be after"),
         (json!({"type": "target", "item": "0", "users": {"age": {"over": 3}}}), "for `age`, a condition is"),

@@ -7,10 +7,11 @@ use axum::extract::{Query, Request, State};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::Response;
 use masthead_engine::catalog::Catalog;
+use masthead_engine::condition::Conditions;
 use masthead_engine::keys::{ItemKey, ModuleKey};
 use masthead_engine::record::Control;
 use masthead_engine::rules::{Amendment, Effect, Entry, Rule, RuleId, Standing};
-use masthead_engine::{Ranker, Time};
+use masthead_engine::{Ranker, Span, Time};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
@@ -28,6 +29,32 @@ pub(super) struct Selection {
     /// Also those that are over.
     #[serde(default)]
     all: bool,
+}
+
+/// The fields of every type of rule. A [`Rule`] is read whole before its type is known, and so cannot say which is at fault.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "an object with a `type`")]
+struct Fields {
+    r#type: String,
+    module: Option<String>,
+    starts: Option<Time>,
+    ends: Option<Time>,
+    note: Option<String>,
+    item: Option<String>,
+    items: Conditions,
+    users: Conditions,
+    each: Option<String>,
+    slot: u8,
+    count: u8,
+    times: u8,
+    factor: f64,
+    share: f64,
+    half_life: Span,
+    age: Span,
+}
+
+fn parse(bytes: &[u8]) -> Result<Rule, Problem> {
+    body::parse(bytes).map_err(|problem| body::parse::<Fields>(bytes).err().unwrap_or(problem))
 }
 
 pub(super) async fn list(
@@ -63,7 +90,7 @@ pub(super) async fn add(
 ) -> Result<(StatusCode, Response), Problem> {
     let editor = holder(&service, request.headers(), Right::Edit, str::to_owned);
     let (editor, bytes) = body::read(request.into_body(), body::SMALL, editor).await?;
-    let rule: Rule = body::parse(&bytes)?;
+    let rule = parse(&bytes)?;
     let is_unlisted = !names_what_there_is(&rule, &service.ranker.load().basis().catalog)?;
     let mut reply = amend(&service, editor, |now| Ok(Amendment::Add(rule.checked(now)?.into()))).await?;
     if is_unlisted {
@@ -94,7 +121,7 @@ pub(super) async fn price_of_adding(
 ) -> Result<Response, Problem> {
     let allowed = require(&service, request.headers(), Right::Read);
     let ((), bytes) = body::read(request.into_body(), body::SMALL, allowed).await?;
-    let rule = body::parse::<Rule>(&bytes)?.checked(service.now())?;
+    let rule = parse(&bytes)?.checked(service.now())?;
     names_what_there_is(&rule, &service.ranker.load().basis().catalog)?;
     Ok(body::json(&json!({"price": service.with_ranker(move |ranker, now| ranker.price_of_adding(&rule, now)).await})))
 }
