@@ -198,10 +198,13 @@ def rate(binary: str, folder: Path) -> None:
 def rules(binary: str, folder: Path) -> None:
     with warmed_up(binary, folder / "data", 40) as server:
         rounds = []
-        for _ in range(ROUNDS):
-            free = load(server.port, server.key, "rotating", CONNECTIONS, Watcher(server)).rate
+        # Short rounds in turn, as the machine's own speed wanders by more than the rules cost.
+        for _ in range(4 * ROUNDS):
+            free = load(server.port, server.key, "rotating", CONNECTIONS, Watcher(server), seconds=2).rate
             added = [server.call("/v1/rules", rule)["id"] for rule in RULES]
-            rounds.append(1 - load(server.port, server.key, "rotating", CONNECTIONS, Watcher(server)).rate / free)
+            rounds.append(
+                1 - load(server.port, server.key, "rotating", CONNECTIONS, Watcher(server), seconds=2).rate / free
+            )
             for rule in added:
                 server.call(f"/v1/rules/{rule}/undo", {})
         check_all_was_learnt(server)

@@ -28,6 +28,7 @@ pub(crate) use sightings::tag;
 
 /// Past this many, changes do not wait for the epoch to end.
 const MOST_PENDING: usize = 1 << 16;
+const DEEDS_A_TURN: usize = 1_024;
 /// Each part's room, in sixteenths.
 const MEMORIES: u64 = 6;
 const LAST_CLICKS: u64 = 2;
@@ -172,7 +173,11 @@ impl Users {
             };
             holds.update(key, time, self.room(HOLDS), || Some(new.clone()), follow);
         }
-        for deed in self.pending.drain(..) {
+        for (done, deed) in (1..).zip(self.pending.drain(..)) {
+            // A busy epoch's deeds take tens of milliseconds, in which a ranker on the same core would wait whole time slices.
+            if done % DEEDS_A_TURN == 0 {
+                std::thread::yield_now();
+            }
             sightings.update(
                 deed.user.0,
                 deed.time,
