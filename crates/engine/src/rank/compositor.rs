@@ -30,6 +30,8 @@ pub(super) struct Compositor<'a> {
     taken: Vec<u32>,
     /// Where the stretches of its minimums start. Modules take turns, in case they owe the same item.
     first_lot: f64,
+    /// Whether the other modules could be filled without its items.
+    pub can_be_spared: bool,
     hands: Hands,
 
     /// The lots of a stretch are alike in these. Without rankings, the order is random.
@@ -85,6 +87,7 @@ impl<'a> Compositor<'a> {
             has_led: false,
             lost: 0,
             first_lot,
+            can_be_spared: false,
         }
     }
 
@@ -133,9 +136,9 @@ impl<'a> Compositor<'a> {
         self.minimum.filter(|&item| self.free_slots > 0 && self.fits(item))
     }
 
-    /// Whether it would be left with an empty slot if it lost another item.
+    /// Whether it would be left with an empty slot if it lost another item, and the others need not be.
     pub fn is_short(&self) -> bool {
-        self.brief.pool().len() <= self.brief.ask.slots + self.lost
+        self.can_be_spared && self.brief.pool().len() <= self.brief.ask.slots + self.lost
     }
 
     /// Whether every item of a random order has been dealt once.

@@ -60,6 +60,15 @@ pub(super) fn compose(briefs: &[&Brief<'_>], bucket: usize, profile: &Profile) -
         modules.push(Compositor::new(brief, preference, owed));
         owed += brief.ruling.minimums.iter().map(|(_, share)| share).sum::<f64>();
     }
+    for (at, brief) in briefs.iter().enumerate() {
+        let needs = brief.pool().len().min(brief.ask.slots);
+        let has_enough = |other: &Brief<'_>| {
+            other.pool().len() >= other.ask.slots + needs
+                || !other.board.lineup.shares_an_item_with(&brief.board.lineup)
+        };
+        modules[at].can_be_spared =
+            briefs.iter().enumerate().all(|(other_at, other)| other_at == at || has_enough(other));
+    }
     let mut cuts: SmallVec<[f64; 8]> = smallvec::smallvec![0.0, 1.0];
     modules.iter().for_each(|module| cuts.extend(module.cuts().filter(|cut| (0.0..1.0).contains(cut))));
     cuts.sort_unstable_by(f64::total_cmp);

@@ -9,9 +9,8 @@ use rayon::prelude::*;
 use super::*;
 
 /// Pins a random item to a random slot for the last hour of a run. Gives the price that was stated, and the clicks lost.
-fn price_and_truth(seed: u64, visits_a_day: u64, hours: std::ops::Range<i64>) -> (Price, f64) {
-    let (world, mut rng) =
-        (World::new(Settings { visits_a_day, ..Settings::DEFAULT }, seed).unwrap(), seeded(seed, []));
+fn price_and_truth(seed: u64, hours: std::ops::Range<i64>) -> (Price, f64) {
+    let (world, mut rng) = (World::new(Settings::DEFAULT, seed).unwrap(), seeded(seed, []));
     let (from, slot, lot) =
         (World::START + Span::hours(rng.random_range(hours)), rng.random_range(1..=4), rng.random::<f64>());
     let (until, mut price) = (from + Span::hours(1), None);
@@ -41,8 +40,8 @@ fn price_and_truth(seed: u64, visits_a_day: u64, hours: std::ops::Range<i64>) ->
     (price.unwrap(), free - pinned)
 }
 
-fn check_prices(seeds: std::ops::Range<u64>, visits_a_day: u64, hours: std::ops::Range<i64>) {
-    let runs: Vec<_> = seeds.into_par_iter().map(|seed| price_and_truth(seed, visits_a_day, hours.clone())).collect();
+fn check_prices(seeds: std::ops::Range<u64>, hours: std::ops::Range<i64>) {
+    let runs: Vec<_> = seeds.into_par_iter().map(|seed| price_and_truth(seed, hours.clone())).collect();
     let mean = |of: fn(&(Price, f64)) -> f64| runs.iter().map(of).sum::<f64>() / runs.len() as f64;
     let (covered, width) = (
         mean(|(price, truth)| (price.low..=price.high).contains(truth).into()),
@@ -58,13 +57,13 @@ fn check_prices(seeds: std::ops::Range<u64>, visits_a_day: u64, hours: std::ops:
 
 #[test]
 fn a_pins_price_covers_the_clicks_that_it_loses() {
-    check_prices(0..30, 30_000, 8..12);
+    check_prices(0..30, 12..16);
 }
 
 #[test]
 #[ignore = "takes minutes"]
 fn many_pins_prices_cover_the_clicks_that_they_lose() {
-    check_prices(1_000..1_300, 50_000, 6..30);
+    check_prices(1_000..1_300, 6..30);
 }
 
 #[test]
