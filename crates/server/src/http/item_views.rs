@@ -8,11 +8,12 @@ use axum::http::HeaderMap;
 use axum::response::Response;
 use masthead_engine::keys::{ItemKey, ModuleKey};
 use masthead_engine::rank::Kinship;
-use masthead_engine::{Item, Ranker, Time, limits};
+use masthead_engine::{Ranker, Time, limits};
 use serde::{Deserialize, Serialize};
 
 use super::caller::{Caller, require};
 use super::modules::{Named, find, named, no_item};
+use super::rank::Teaser;
 use super::{Problem, body};
 use crate::Service;
 use crate::access::Right;
@@ -27,13 +28,8 @@ pub(super) struct Options {
 
 #[derive(Serialize)]
 struct Related<'a> {
-    id: &'a str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    title: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    url: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    image: Option<&'a str>,
+    #[serde(flatten)]
+    teaser: Teaser<'a>,
     #[serde(flatten)]
     kinship: Kinship,
 }
@@ -67,12 +63,7 @@ pub(super) async fn view(
 }
 
 fn related(ranker: &Ranker, (module, to): (ModuleKey, ItemKey), count: usize, now: Time) -> Option<Response> {
-    let items: Vec<_> = ranker.related(module, to, now)?.into_iter().take(count).map(Related::new).collect();
+    let tell = |(item, kinship)| Related { teaser: Teaser::new(item, None, None), kinship };
+    let items: Vec<_> = ranker.related(module, to, now)?.into_iter().take(count).map(tell).collect();
     Some(body::json(&serde_json::json!({"items": items})))
-}
-
-impl<'a> Related<'a> {
-    fn new((Item { id, title, url, image, .. }, kinship): (&'a Item, Kinship)) -> Related<'a> {
-        Related { id, title: title.as_deref(), url: url.as_deref(), image: image.as_deref(), kinship }
-    }
 }

@@ -7,7 +7,8 @@ use axum::response::Response;
 use masthead_engine::condition::Conditions;
 use masthead_engine::keys::ItemKey;
 use masthead_engine::rank::{Ask, Explanation};
-use masthead_engine::{Features, limits};
+use masthead_engine::variant::Variant;
+use masthead_engine::{Features, Item, limits};
 use serde::{Deserialize, Serialize, Serializer};
 use smallvec::SmallVec;
 
@@ -66,7 +67,7 @@ struct ModuleReply<'a> {
 
 /// What a page needs to show an item.
 #[derive(Serialize)]
-struct Teaser<'a> {
+pub(super) struct Teaser<'a> {
     id: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
     variant: Option<&'a str>,
@@ -80,15 +81,21 @@ struct Teaser<'a> {
     explanation: Option<&'a Explanation>,
 }
 
+impl<'a> Teaser<'a> {
+    pub fn new(item: &'a Item, variant: Option<&'a Variant>, explanation: Option<&'a Explanation>) -> Teaser<'a> {
+        Teaser {
+            id: &item.id,
+            variant: variant.map(|variant| variant.id.as_str()),
+            title: variant.and_then(|variant| variant.title.as_ref()).or(item.title.as_ref()),
+            url: item.url.as_ref(),
+            image: variant.and_then(|variant| variant.image.as_ref()).or(item.image.as_ref()),
+            explanation,
+        }
+    }
+}
+
 fn as_teasers<S: Serializer>(slate: &[Placed<'_>], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_seq(slate.iter().map(|Placed { item, variant, explanation }| Teaser {
-        id: &item.id,
-        variant: variant.map(|variant| variant.id.as_str()),
-        title: variant.and_then(|variant| variant.title.as_ref()).or(item.title.as_ref()),
-        url: item.url.as_ref(),
-        image: variant.and_then(|variant| variant.image.as_ref()).or(item.image.as_ref()),
-        explanation: explanation.as_deref(),
-    }))
+    serializer.collect_seq(slate.iter().map(|own| Teaser::new(own.item, own.variant, own.explanation.as_deref())))
 }
 
 pub(super) async fn rank(service: &Service, request: Request) -> Result<Response, Problem> {
