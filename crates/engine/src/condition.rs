@@ -84,7 +84,11 @@ impl Conditions {
     }
 
     pub fn are_met_by(&self, features: &Features) -> bool {
-        self.hold(&features.terms().collect::<smallvec::SmallVec<[_; 32]>>())
+        self.hold(&features.terms_named(|name| self.are_on(name)).collect::<smallvec::SmallVec<[_; 8]>>())
+    }
+
+    pub(crate) fn are_on(&self, feature: &[u8]) -> bool {
+        self.0.iter().any(|(own, _)| own.as_bytes().eq_ignore_ascii_case(feature))
     }
 
     pub(crate) fn hold(&self, terms: &[(&str, Term<'_>)]) -> bool {

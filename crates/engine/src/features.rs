@@ -79,14 +79,19 @@ impl Features {
 
     /// Each with its feature's name. Unlike [`Features::iter`], this allocates nothing.
     pub fn terms(&self) -> impl Iterator<Item = (&str, Term<'_>)> {
-        let mut name = "";
-        self.pieces().filter_map(move |piece| match piece {
+        self.terms_named(|_| true)
+    }
+
+    /// Those of the features whose names are wanted. The others are skipped without being read as text.
+    pub(crate) fn terms_named(&self, is_wanted: impl Fn(&[u8]) -> bool) -> impl Iterator<Item = (&str, Term<'_>)> {
+        let mut name = None;
+        self.raw_pieces().filter_map(move |piece| match piece {
             Piece::Name(next) => {
-                name = next;
+                name = is_wanted(next).then(|| str::from_utf8(next).ok()).flatten();
                 None
             }
-            Piece::Number(number) => Some((name, Term::Number(number))),
-            Piece::Category(label) | Piece::Member(label) => Some((name, Term::Label(label))),
+            Piece::Number(number) => Some((name?, Term::Number(number))),
+            Piece::Category(label) | Piece::Member(label) => Some((name?, Term::Label(str::from_utf8(label).ok()?))),
         })
     }
 

@@ -67,7 +67,7 @@ impl<'a> Brief<'a> {
 
     /// How far down a ranking its slate is likely to reach.
     pub fn depth(&self) -> usize {
-        self.ask.slots + if self.ruling.caps.room.is_empty() { 1 } else { 4 }
+        self.ask.slots - self.fixed.len() + if self.ruling.caps.room.is_empty() { 1 } else { 3 }
     }
 
     pub fn is_fixed(&self, item: u16) -> bool {
@@ -85,6 +85,9 @@ impl<'a> Brief<'a> {
 
     /// Settles the fixed items of modules that share a page: first the pins, in the order asked, and then what is held.
     pub fn fix_together(briefs: &mut [&mut Brief<'_>]) {
+        if let [alone] = briefs {
+            return alone.hold();
+        }
         for at in 0..briefs.len() {
             Brief::claim_fixed(briefs, at);
         }
@@ -109,6 +112,9 @@ impl<'a> Brief<'a> {
 
     /// Keeps in its slot each item of the user's steady slate that the rules still allow there.
     fn hold(&mut self) {
+        if self.viewer.held.is_empty() {
+            return;
+        }
         let held = std::mem::take(&mut self.viewer.held);
         for (slot, key) in held.into_iter().enumerate().filter(|_| !self.ruling.is_switched) {
             let Some(item) = self.board.lineup.index(key) else { continue };

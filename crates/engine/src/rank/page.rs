@@ -53,7 +53,7 @@ pub(super) fn fill(
 
 /// For each module, its slate on each page.
 pub(super) fn compose(briefs: &[&Brief<'_>], bucket: usize, profile: &Profile) -> SmallVec<[Hands; 1]> {
-    let preferences: Vec<Preference<'_>> =
+    let preferences: SmallVec<[Preference<'_>; 1]> =
         briefs.iter().map(|brief| brief.board.preference(bucket, profile, brief)).collect();
     let (mut modules, mut owed) = (Vec::with_capacity(briefs.len()), 0.0);
     for (brief, preference) in briefs.iter().zip(&preferences) {

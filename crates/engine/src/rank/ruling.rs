@@ -171,7 +171,9 @@ impl Ruling {
     ) -> SmallVec<[u8; 64]> {
         let mut bars = SmallVec::new();
         let mut bar = |item: usize, why: u8| {
-            bars.resize(lineup.listings.len(), 0);
+            if bars.is_empty() {
+                bars = smallvec::smallvec![0; lineup.listings.len()];
+            }
             bars[item] |= why;
         };
         let excluded = ask.exclude.iter().chain(&ask.related_to).filter_map(|&item| lineup.index(item));
@@ -183,7 +185,10 @@ impl Ruling {
                 .for_each(|(item, _)| bar(item, BARRED));
         }
         if !(self.targets.is_empty() && self.languages.is_empty()) {
-            let terms: SmallVec<[_; 32]> = features.terms().collect();
+            let is_ruled_on = |name: &[u8]| {
+                name.eq_ignore_ascii_case(LANGUAGE.as_bytes()) || self.targets.iter().any(|(own, _)| own.are_on(name))
+            };
+            let terms: SmallVec<[_; 8]> = features.terms_named(is_ruled_on).collect();
             let languages = terms.iter().filter_map(|(name, term)| match term {
                 Term::Label(tag) if name.eq_ignore_ascii_case(LANGUAGE) && !tag.is_empty() => Some(primary(tag)),
                 _ => None,
