@@ -53,7 +53,7 @@ pub fn play<E: From<Error>>(
     let is_shaped = !deployment.site.state(World::START).config().shapings.is_empty();
     let mut responses = Vec::new();
     for number in 0..visits {
-        let arrival = world.arrival(number);
+        let mut arrival = world.arrival(number);
         while let Some((due, (visit, sent))) = on_their_way.take(arrival.time) {
             let claim = match &sent {
                 Sent::Click { module, item } => Claim::click(&modules[*module], item),
@@ -80,6 +80,8 @@ pub fn play<E: From<Error>>(
             site.rank(&asks, arrival.reader.visitor(), arrival.time).expect("a world keeps within the limits");
         let open = Rc::new(RefCell::new(open));
         responses.clear();
+        let spots = ranked.visit.slates.iter().flat_map(|slate| slate.spots());
+        world.lay_page(&mut arrival, spots.map(|spot| (spot.item, spot.slot.into())));
         for (module, slate) in ranked.visit.slates.iter().enumerate() {
             for spot in slate.spots() {
                 let response = world.show(&arrival, spot.item, spot.slot.into());

@@ -107,3 +107,47 @@ fn a_shaped_bucket_keeps_its_floor_within_its_interval() {
         assert!(clicks.high >= -0.05 && own > unshaped);
     });
 }
+
+/// The expected clicks of `auto` on a page of two modules. The pages are always judged under `rivalry`, also if the readers
+/// who teach the policy have none.
+fn clicks_under(rivalry: f64, taught_by: Settings, days: u64, seed: u64) -> f64 {
+    let (config, mut clicks) = (Config::from_toml("epoch = '1m'").unwrap(), 0.0);
+    let watch = |played: Played<'_>| {
+        let chance: f64 = played.responses.iter().map(|response| response.chance).sum();
+        let attention = played.arrival.reader.attention / world::MEAN_ATTENTION;
+        let appeal = chance / taught_by.click_rate / attention;
+        let crowding = if taught_by.rivalry > 0.0 { 1.0 } else { World::crowding(rivalry, appeal) };
+        clicks += Settings::DEFAULT.click_rate * attention * appeal * crowding;
+        Ok::<_, Error>(())
+    };
+    let (world, visits) = (World::new(taught_by.clone(), seed).unwrap(), days * taught_by.visits_a_day);
+    play(world, Deployment::new(config, World::START, seed).unwrap(), visits, |_, _| {}, watch).unwrap();
+    clicks
+}
+
+/// The best that learning could do about rivalry is to see clicks as if there were none, though no more of them.
+fn gain_from_allowing_for_rivalry(rivalry: f64, days: u64, seed: u64) -> f64 {
+    let site = Settings { modules: 2, ..Settings::DEFAULT };
+    let real = clicks_under(rivalry, Settings { rivalry, ..site.clone() }, days, seed);
+    let kept = real / clicks_under(0.0, site.clone(), days, seed);
+    assert!(kept < 0.6, "{kept}");
+    clicks_under(rivalry, Settings { click_rate: kept * site.click_rate, ..site }, days, seed) / real - 1.0
+}
+
+#[test]
+fn rivalry_takes_clicks_and_a_learner_that_is_spared_it_gains_little() {
+    assert!(gain_from_allowing_for_rivalry(0.2, 1, 0).abs() < 0.04);
+}
+
+#[test]
+#[ignore = "takes a minute"]
+fn allowing_for_rivalry_would_gain_under_a_hundredth() {
+    for rivalry in [0.2, 1.0] {
+        let gains: Vec<_> =
+            (1_000..1_012).into_par_iter().map(|seed| gain_from_allowing_for_rivalry(rivalry, 4, seed)).collect();
+        let mean = gains.iter().sum::<f64>() / 12.0;
+        let error = (gains.iter().map(|gain| (gain - mean).powi(2)).sum::<f64>() / (12.0 * 11.0)).sqrt();
+        println!("rivalry {rivalry}: {:+.2}% ± {:.2}", 100.0 * mean, 220.0 * error);
+        assert!(mean < 0.01);
+    }
+}

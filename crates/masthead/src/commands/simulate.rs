@@ -70,6 +70,9 @@ pub struct Arguments {
     /// The correlation between the editors' opinion of an item and its quality
     #[arg(long, value_name = "R", help_heading = WORLD, default_value_t = Settings::DEFAULT.editors_skill)]
     editors_skill: f64,
+    /// How far the stories of a page draw clicks from each other; 0.2 about halves them on a page of two modules
+    #[arg(long, value_name = "N", help_heading = WORLD, default_value_t = Settings::DEFAULT.rivalry)]
+    rivalry: f64,
 }
 
 #[derive(Serialize)]
@@ -125,6 +128,7 @@ impl Arguments {
             click_rate: self.click_rate,
             click_delay: self.click_delay,
             editors_skill: self.editors_skill,
+            rivalry: self.rivalry,
         };
         Settings { users: Some(settings.users()), ..settings }
     }

@@ -19,8 +19,9 @@ use masthead_engine::rank::seeded;
 use masthead_engine::{Refusal, Span, Time};
 use rand::{Rng, RngExt};
 use rand_distr::StandardNormal;
+pub(super) use readers::MEAN_ATTENTION;
 pub use readers::Reader;
-use readers::{MEAN_ATTENTION, Tastes};
+use readers::Tastes;
 pub use settings::Settings;
 pub(super) use settings::within;
 use smallvec::SmallVec;
@@ -162,13 +163,31 @@ impl World {
         stories
     }
 
+    /// Multiplies every chance on a page whose stories have this much appeal together, in units of a typical new story in
+    /// slot 1. It is the multinomial logit's: a reader has only so much appetite.
+    pub fn crowding(rivalry: f64, appeal: f64) -> f64 {
+        (1.0 + rivalry * appeal).recip()
+    }
+
+    /// Lets a reader take in a whole page of items and their slots, before each is shown.
+    pub fn lay_page(&self, arrival: &mut Arrival, page: impl Iterator<Item = (ItemKey, usize)>) {
+        if self.settings.rivalry > 0.0 {
+            let appeal = page.map(|(item, slot)| self.reach[slot - 1] * self.interest(arrival, item)).sum();
+            arrival.keenness *= World::crowding(self.settings.rivalry, appeal);
+        }
+    }
+
+    fn interest(&self, arrival: &Arrival, item: ItemKey) -> f64 {
+        let (Live { story, seen, .. }, reader) = (&self.live[&item], &arrival.reader);
+        let fatigue = seen.get(&reader.number).map_or(1.0, |&times| FATIGUE.powi(times.into()));
+        story.appeal(arrival.time) * self.tastes.liking(reader, story) * arrival.keenness * fatigue
+    }
+
     /// Shows a reader an item in a slot, counted from 1. The item must be live as of the last [`World::publish`].
     pub fn show(&mut self, arrival: &Arrival, item: ItemKey, slot: usize) -> Response {
+        let (reader, interest) = (&arrival.reader, self.interest(arrival, item));
         let &mut Live { ref story, mean_seconds, ref mut seen } =
             self.live.get_mut(&item).expect("only live items are shown");
-        let reader = &arrival.reader;
-        let fatigue = seen.get(&reader.number).map_or(1.0, |&times| FATIGUE.powi(times.into()));
-        let interest = story.appeal(arrival.time) * self.tastes.liking(reader, story) * arrival.keenness * fatigue;
         let if_examined = (interest * self.settings.click_rate / MEAN_ATTENTION).min(1.0);
         let chance = reader.attention * self.reach[slot - 1] * if_examined;
         if slot > arrival.depths[story.module].into() {

@@ -30,6 +30,8 @@ pub struct Settings {
     pub click_delay: Span,
     /// The correlation between the editors' opinion of an item and its quality.
     pub editors_skill: f64,
+    /// How far the stories of a page, in all its modules, draw clicks from each other: see [`World::crowding`](super::World::crowding).
+    pub rivalry: f64,
 }
 
 impl Settings {
@@ -45,6 +47,7 @@ impl Settings {
         click_rate: 0.02,
         click_delay: Span::seconds(20),
         editors_skill: 0.5,
+        rivalry: 0.0,
     };
 
     pub fn users(&self) -> u32 {
@@ -61,6 +64,7 @@ impl Settings {
         within("lifetime", self.lifetime, Span::minutes(30)..=Span::days(365))?;
         within("click_rate", self.click_rate, 0.0001..=0.1)?;
         within("click_delay", self.click_delay, Span(0)..=Span::hours(1))?;
+        within("rivalry", self.rivalry, 0.0..=10.0)?;
         within("editors_skill", self.editors_skill, 0.0..=1.0)
     }
 }
