@@ -1,14 +1,16 @@
 #!/usr/bin/env python3
-"""Time /v1/rank beside nginx and Vowpal Wabbit, and watch memory and restart time over ten million visits.
+"""Time /v1/rank beside nginx and Vowpal Wabbit, and watch memory, restart time and the console over ten million visits.
 
     bench/serve.py target/release/masthead [rate] [peer] [rules] [soak]
 
-Needs Linux, two cores, wrk, nginx and the vowpalwabbit package. The server gets one core, and wrk and this script the other.
+Needs Linux, two cores, wrk, nginx, the vowpalwabbit package and what `./test` installs.
+The server gets one core, and wrk and this script the other.
 """
 
 from __future__ import annotations
 
 import argparse
+import itertools
 import json
 import os
 import random
@@ -38,6 +40,9 @@ RULES: list[dict[str, object]] = [
     {"type": "target", "items": {"section": "s7"}, "users": {"age": {"above": 30}}},
     {"type": "hide_read"},
     {"type": "exempt", "item": "story-18"},
+]
+STORIES_PAGE = ["session", "site", "rules?module=front"] + [
+    f"modules/front{part}" for part in ("", "/items", "/overview", "/report")
 ]
 ROUNDS, SECONDS, CONNECTIONS = 5, 8, 64
 
@@ -211,6 +216,23 @@ def rules(binary: str, folder: Path) -> None:
     print(f"{len(RULES)} rules cost {median(rounds):.0%} of the rate ({min(rounds):.0%} to {max(rounds):.0%})")
 
 
+def console(server: Server) -> None:
+    """Times its pages, and ranking while the calls of its busiest page are made ten times as often as it makes them."""
+    script = [str(Path(__file__).with_name("console.js")), f"http://127.0.0.1:{server.port}", server.key]
+    subprocess.run(["taskset", "--cpu-list", f"{SERVER_CORE},{LOAD_CORE}", "node", *script], check=True)
+    turns = itertools.count()
+
+    def refresh() -> None:
+        for call in STORIES_PAGE if next(turns) % 2 else []:
+            server.fetch(f"/v1/{call}")
+
+    def rate_while(meanwhile: Callable[[], None]) -> float:
+        return load(server.port, server.key, "rotating", CONNECTIONS, meanwhile, seconds=2).rate
+
+    costs = [1 - rate_while(refresh) / rate_while(lambda: None) for _ in range(3 * ROUNDS)]
+    print(f"ten open consoles cost {median(costs):.1%} of the rate ({min(costs):.0%} to {max(costs):.0%})")
+
+
 def soak(binary: str, folder: Path, visits: int = 10_000_000) -> None:
     data = folder / "data"
     with Server(binary, data, SERVER_CORE) as server:
@@ -226,6 +248,7 @@ def soak(binary: str, folder: Path, visits: int = 10_000_000) -> None:
     with Server(binary, data, SERVER_CORE) as server:
         kept = server.call("/v1/modules/front/report")["visits"]
         print(f"ready {server.seconds_to_start:.2f} s after kill -9, with {kept:,} of {report['visits']:,} visits")
+        console(server)
     for name in ("log.parquet", "log.csv"):
         started = time.monotonic()
         export = subprocess.Popen([binary, "export", "--data", str(data), "--out", str(folder / name)])

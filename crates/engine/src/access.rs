@@ -1,4 +1,4 @@
-//! The keys that callers present. Only a digest of each is kept.
+//! The keys that programs present, and the accounts that people sign in to. Only a hash of each secret is kept.
 
 use serde::{Deserialize, Serialize};
 
@@ -18,9 +18,17 @@ pub enum Role {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct AccessKey {
+pub struct Credential {
     pub name: String,
     pub role: Role,
     pub created: Time,
-    pub digest: [u8; 32],
+    pub secret: Secret,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Secret {
+    /// A key's digest.
+    Key([u8; 32]),
+    /// An account's password hash, as a PHC string.
+    Password(String),
 }

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use foldhash::{HashMap, HashMapExt};
+use foldhash::{HashMap, HashMapExt, HashSet};
 use masthead_models::personal::Term;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
@@ -13,6 +13,7 @@ use crate::cached::Cached;
 use crate::item::ItemPatch;
 use crate::keys::{ItemKey, ModuleKey, VariantKey};
 use crate::rules::{Amendment, Rulebook};
+use crate::supply::Supplied;
 use crate::variant::Variant;
 use crate::{Config, Item, Refusal, Span, Time, limits};
 
@@ -36,6 +37,7 @@ pub struct Catalog {
 pub struct Module {
     pub id: String,
     pub listings: BTreeMap<ItemKey, Arc<Listing>>,
+    pub(crate) supplied: BTreeMap<ItemKey, Arc<Supplied>>,
     /// The mean and standard deviation of the items' priorities, as of the last change.
     usual_priority: (f64, f64),
 }
@@ -72,6 +74,18 @@ pub enum Edit {
     Put(Vec<Item>),
     ReplaceAll(Vec<Item>),
     Remove(String),
+    /// Puts items, and notes what their sources now say.
+    Supply(Vec<Item>, Vec<Supplied>),
+}
+
+impl Edit {
+    /// Those that it writes.
+    pub fn items(&self) -> &[Item] {
+        match self {
+            Edit::Put(items) | Edit::ReplaceAll(items) | Edit::Supply(items, _) => items,
+            Edit::Remove(_) => &[],
+        }
+    }
 }
 
 impl Listing {
@@ -94,6 +108,10 @@ impl Listing {
 }
 
 impl Module {
+    pub(crate) fn new(id: &str) -> Module {
+        Module { id: id.into(), listings: BTreeMap::new(), supplied: BTreeMap::new(), usual_priority: (0.0, 0.0) }
+    }
+
     /// Every item, live or not, in the editors' order.
     pub fn items(&self) -> impl Iterator<Item = &Item> {
         let mut listings: Vec<_> = self.listings.values().collect();
@@ -118,10 +136,19 @@ impl Module {
     }
 
     fn edit(&mut self, edit: &Edit, upload: u64, now: Time) {
-        match edit {
-            Edit::Remove(id) => drop(self.listings.remove(&ItemKey::of(id))),
-            Edit::Put(items) => self.listings.extend(self.listed(items, upload, now)),
-            Edit::ReplaceAll(items) => self.listings = self.listed(items, upload, now),
+        let listed = self.listed(edit.items(), upload, now);
+        let removed: Vec<_> = match edit {
+            Edit::Remove(id) => vec![ItemKey::of(id)],
+            Edit::ReplaceAll(_) => self.listings.keys().copied().filter(|key| !listed.contains_key(key)).collect(),
+            Edit::Put(_) | Edit::Supply(..) => Vec::new(),
+        };
+        self.listings.extend(listed);
+        for key in removed {
+            self.listings.remove(&key);
+            self.supplied.entry(key).and_modify(|own| Arc::make_mut(own).is_removed = true);
+        }
+        if let Edit::Supply(_, supplied) = edit {
+            self.supplied.extend(supplied.iter().map(|own| (ItemKey::of(&own.item.id), Arc::new(own.clone()))));
         }
         let (priorities, count) =
             (self.listings.values().map(|listing| listing.item.priority), self.listings.len().max(1) as f64);
@@ -151,6 +178,13 @@ impl Module {
             (key, listing)
         };
         items.iter().enumerate().map(list).collect()
+    }
+
+    /// Refuses to put `items` if too many would then be live.
+    pub(crate) fn check_room_for(&self, items: &[Item], now: Time) -> Result<(), Refusal> {
+        let put: HashSet<_> = items.iter().map(|item| ItemKey::of(&item.id)).collect();
+        let untouched = self.listings.iter().filter(|(key, _)| !put.contains(key));
+        check_room(untouched.map(|(_, listing)| &listing.item).chain(items), now)
     }
 
     /// The next time after `now` at which an item starts or ends.
@@ -193,32 +227,47 @@ impl Catalog {
         replace: bool,
         now: Time,
     ) -> Result<ItemsChange, Refusal> {
+        let kept = self.module(ModuleKey::of(module)).filter(|_| !replace).map(|module| &**module);
+        let items = self.merge(module, patches, kept)?;
+        kept.unwrap_or(&Module::new(module)).check_room_for(&items, now)?;
+        Ok(ItemsChange {
+            module: module.into(),
+            edit: if replace { Edit::ReplaceAll(items) } else { Edit::Put(items) },
+        })
+    }
+
+    /// Refuses a module that is not there and cannot be added.
+    pub fn check_module(&self, module: &str) -> Result<(), Refusal> {
         limits::check_id(module).map_err(|reason| Refusal::new("module", reason))?;
-        self.check_owns_pool(module)?;
-        let existing = self.module(ModuleKey::of(module));
-        if existing.is_none() && self.modules.len() >= limits::MODULES {
+        if self.module(ModuleKey::of(module)).is_none() && self.modules.len() >= limits::MODULES {
             return Err(Refusal::new("module", format!("the limit is {} modules", limits::MODULES)));
         }
-        let kept = existing.filter(|_| !replace).map(|module| &module.listings);
+        Ok(())
+    }
+
+    /// The items that `patches` make of those in `kept`.
+    pub(crate) fn merge(
+        &self,
+        module: &str,
+        patches: Vec<ItemPatch>,
+        kept: Option<&Module>,
+    ) -> Result<Vec<Item>, Refusal> {
+        self.check_module(module)?;
+        self.check_owns_pool(module)?;
         let (mut items, mut places) = (Vec::new(), HashMap::new());
         for (place, patch) in patches.into_iter().enumerate() {
             let key = ItemKey::of(&patch.id);
             if let Some(first) = places.insert(key, place) {
                 return Err(Refusal::new(format!("[{place}].id"), format!("repeats the id of item [{first}]")));
             }
-            let before = kept.and_then(|listings| listings.get(&key)).map(|listing| listing.item.clone());
+            let before = kept.and_then(|module| module.listings.get(&key)).map(|listing| listing.item.clone());
             items.push(
                 patch
                     .apply(before)
                     .map_err(|error| Refusal::new(format!("[{place}].{}", error.field), error.reason))?,
             );
         }
-        let untouched = kept.into_iter().flatten().filter(|(key, _)| !places.contains_key(key));
-        check_room(untouched.map(|(_, listing)| &listing.item).chain(&items), now)?;
-        Ok(ItemsChange {
-            module: module.into(),
-            edit: if replace { Edit::ReplaceAll(items) } else { Edit::Put(items) },
-        })
+        Ok(items)
     }
 
     /// Adds the config's modules, and gives those that share a pool its items.
@@ -232,8 +281,7 @@ impl Catalog {
     }
 
     fn add_module(&mut self, id: &str) -> &mut Arc<Module> {
-        let empty = || Arc::new(Module { id: id.into(), listings: BTreeMap::new(), usual_priority: (0.0, 0.0) });
-        self.modules.entry(ModuleKey::of(id)).or_insert_with(empty)
+        self.modules.entry(ModuleKey::of(id)).or_insert_with(|| Module::new(id).into())
     }
 
     /// Gives the modules that it changed, and the items whose titles it did.
@@ -241,8 +289,7 @@ impl Catalog {
         self.version += 1;
         let upload = self.version;
         let module = Arc::make_mut(self.add_module(&change.module));
-        let items = if let Edit::Put(items) | Edit::ReplaceAll(items) = &change.edit { &items[..] } else { &[] };
-        let titles = items.iter().map(|item| (ItemKey::of(&item.id), &item.title));
+        let titles = change.edit.items().iter().map(|item| (ItemKey::of(&item.id), &item.title));
         let retitled =
             titles.filter(|(key, title)| module.listings.get(key).is_some_and(|own| own.item.title != **title));
         let retitled = retitled.map(|(key, _)| key).collect();
@@ -276,6 +323,13 @@ impl Catalog {
             let stale = ended.partition_point(|(ends, _)| *ends + ENDED_ITEMS_STAY <= now);
             for (_, key) in &ended[..stale.max(ended.len().saturating_sub(limits::LIVE_ITEMS))] {
                 Arc::make_mut(module).listings.remove(key);
+            }
+            let gone = module
+                .supplied
+                .iter()
+                .filter(|(key, own)| !module.listings.contains_key(key) && !own.is_worth_keeping(now));
+            for key in gone.map(|(key, _)| *key).collect::<Vec<_>>() {
+                Arc::make_mut(module).supplied.remove(&key);
             }
         }
     }

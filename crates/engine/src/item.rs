@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::features::Term;
 use crate::variant::{self, Variant};
-use crate::{Features, Refusal, Time, limits};
+use crate::{Features, Refusal, Time, limits, link};
 
 /// A click on an item teaches at most this many interests, of at most this many bytes.
 const TOPICS: (usize, usize) = (8, 64);
@@ -48,6 +48,19 @@ impl Item {
 
     pub fn has_ended(&self, now: Time) -> bool {
         self.ends.is_some_and(|ends| ends <= now)
+    }
+
+    pub fn check(&self) -> Result<(), Refusal> {
+        limits::check_id(&self.id).map_err(|reason| Refusal::new("id", reason))?;
+        link::check("url", self.url.as_deref())?;
+        link::check("image", self.image.as_deref())?;
+        variant::check(&self.variants)?;
+        match self.starts.zip(self.ends) {
+            Some((starts, ends)) if ends < starts => {
+                Err(Refusal::new("ends", format!("is before the start, {starts}")))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// What it is about: its categories, as `feature:category`, or else the longest words of its title.
@@ -138,14 +151,20 @@ pub struct ItemPatch {
 }
 
 /// Tells a null, which is given, from a field that is left out.
-fn given<'de, T: Deserialize<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
+pub fn given<'de, T: Deserialize<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
     T::deserialize(deserializer).map(Some)
+}
+
+/// One that sets every field.
+impl From<Item> for ItemPatch {
+    fn from(item: Item) -> ItemPatch {
+        ItemPatch::deserialize(serde_json::json!(item)).expect("an item is a valid upload")
+    }
 }
 
 impl ItemPatch {
     /// Merges this into `item`, or into a blank one.
     pub fn apply(self, item: Option<Item>) -> Result<Item, Refusal> {
-        limits::check_id(&self.id).map_err(|reason| Refusal::new("id", reason))?;
         let item = item.unwrap_or_default();
         let features = match self.features {
             None => item.features,
@@ -171,12 +190,6 @@ impl ItemPatch {
             features,
             variants: self.variants.map_or(item.variants, Option::unwrap_or_default),
         };
-        variant::check(&item.variants)?;
-        match item.starts.zip(item.ends) {
-            Some((starts, ends)) if ends < starts => {
-                Err(Refusal::new("ends", format!("is before the start, {starts}")))
-            }
-            _ => Ok(item),
-        }
+        item.check().map(|()| item)
     }
 }

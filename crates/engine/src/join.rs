@@ -171,6 +171,7 @@ impl Ticket {
             appeal: shown.appeal,
             pool: None,
             eligible: None,
+            candidates: None,
             placements: shown
                 .items
                 .iter()

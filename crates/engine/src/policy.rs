@@ -115,6 +115,18 @@ pub fn presets() -> Vec<(&'static str, Policy)> {
     learning.map(|(name, learning)| (name, Policy::Learning(learning))).into_iter().chain(fixed).collect()
 }
 
+impl Learning {
+    pub(crate) fn obstacle_to_shaping(&self) -> Option<&'static str> {
+        if !self.interpretation.gives_click_rates() {
+            return Some(
+                "shaping adds up clicks, and this `engagement` or `position` gives scores that are no click rates",
+            );
+        }
+        (self.exploration.plans_shares())
+            .then_some("shaping needs a score for each item, and this `exploration` plans shares; use another")
+    }
+}
+
 impl Policy {
     pub fn learning(&self) -> Option<&Learning> {
         if let Policy::Learning(learning) = self { Some(learning) } else { None }

@@ -9,13 +9,14 @@ use masthead_models::rivalry::Appeal;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use crate::access::AccessKey;
+use crate::access::Credential;
 use crate::catalog::ItemsChange;
 use crate::installed::{Installation, Profile};
 use crate::interpretation::Conduct;
 use crate::join::Mark;
 use crate::keys::{BucketKey, ItemKey, ModuleKey, OutcomeKey, PoolKey, UserKey, VariantKey};
 use crate::rules::Amendment;
+use crate::settings::Settings;
 use crate::users::Familiarity;
 use crate::{Config, Features, Time};
 
@@ -39,13 +40,17 @@ pub enum Control {
     Items(ItemsChange),
     /// With the name of whoever made it.
     Rules(Amendment, String),
-    KeyAdded(AccessKey),
-    KeyRevoked(String),
+    Granted(Credential),
+    Revoked(String),
     /// A manual clock was set.
     Clock,
     /// Events could not be stored during these times, so the visits of then lack their clicks.
     Outage(Range<Time>),
     Installed(Arc<Installation>),
+    Set(Arc<Settings>),
+    Forgotten(UserKey),
+    /// The journal has nothing left of those who were forgotten before this time.
+    Erased(Time),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -99,6 +104,8 @@ pub struct Slate {
     pub pool: Option<PoolKey>,
     /// Indices into the pool, if the request or the rules restricted it.
     pub eligible: Option<Vec<u16>>,
+    /// The request's candidates, likewise, whatever the rules made of them.
+    pub candidates: Option<Vec<u16>>,
     /// From the top slot down.
     pub placements: Vec<Placement>,
 }
@@ -214,13 +221,18 @@ impl Record {
 
     /// The partition of a visit or event: by user, or else by visit. All of a visit's records share one.
     pub fn partition(&self) -> Option<u64> {
-        let (user, visit) = match self {
-            Record::Visit(visit) => (visit.user, visit.id),
-            Record::Event(event) => (event.user, event.visit),
-            Record::Credit(credit) => (Some(credit.user), VisitId::default()),
-            Record::Pool(_) | Record::Control(..) => return None,
-        };
+        let (user, visit) = self.origin()?;
         Some(user.map_or(visit.number, |user| user.0) % PARTITIONS)
+    }
+
+    /// The user and the visit that traffic is of. A credit has a visit's time alone.
+    pub(crate) fn origin(&self) -> Option<(Option<UserKey>, VisitId)> {
+        match self {
+            Record::Visit(visit) => Some((visit.user, visit.id)),
+            Record::Event(event) => Some((event.user, event.visit)),
+            Record::Credit(credit) => Some((Some(credit.user), VisitId { time: credit.arrived, ..VisitId::default() })),
+            Record::Pool(_) | Record::Control(..) => None,
+        }
     }
 }
 
@@ -241,7 +253,8 @@ impl Visit {
     /// About how many bytes it holds, for queues that are bounded by size.
     pub fn size(&self) -> usize {
         let slate = |slate: &Slate| {
-            size_of::<Slate>() + size_of_val(&*slate.placements) + slate.eligible.as_deref().map_or(0, size_of_val)
+            let lists = [&slate.eligible, &slate.candidates].map(|list| list.as_deref().map_or(0, size_of_val));
+            size_of::<Slate>() + size_of_val(&*slate.placements) + lists[0] + lists[1]
         };
         size_of::<Visit>() + self.features.size() + self.slates.iter().map(slate).sum::<usize>()
     }

@@ -276,7 +276,7 @@ fn items(module: &Module, learner: &ModuleLearner, state: &State) -> Vec<ItemRep
         ItemReport {
             id: listing.item.id.clone(),
             title: listing.item.title.clone(),
-            totals: learner.item_totals.get(&key).copied().unwrap_or_default(),
+            totals: learner.courses.get(&key).map(|course| course.totals).unwrap_or_default(),
             estimate: belief.filter(|_| is_rate).map(|belief| belief.mean()),
             standard_deviation: belief.filter(|_| is_rate).map(|belief| belief.standard_deviation()),
             variants: (listing.item.variants.iter().cloned().zip(state.reducer().variants.results(

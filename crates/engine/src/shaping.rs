@@ -62,6 +62,8 @@ impl CurvePoint {
 }
 
 impl Shaping {
+    pub(crate) const USUAL_SECTION: &str = "section";
+
     pub fn key(&self) -> ShapingKey {
         ShapingKey(xxhash_rust::xxh3::xxh3_64(&postcard::to_stdvec(self).expect("settings serialise")))
     }

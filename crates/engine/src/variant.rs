@@ -4,7 +4,7 @@ use masthead_models::variants::MOST_VARIANTS;
 use serde::{Deserialize, Serialize};
 
 use crate::keys::VariantKey;
-use crate::{Refusal, limits};
+use crate::{Refusal, limits, link};
 
 /// What it leaves out is the item's own.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -30,6 +30,7 @@ pub(crate) fn check(variants: &[Variant]) -> Result<(), Refusal> {
         return Err(Refusal::new("variants", format!("the limit is {MOST_VARIANTS} variants an item")));
     }
     variants.iter().enumerate().try_for_each(|(at, variant)| {
+        link::check(format!("variants[{at}].image"), variant.image.as_deref())?;
         let first = variants[..at].iter().position(|other| other.id == variant.id);
         let repeat = first.map_or(Ok(()), |first| Err(format!("repeats the id of variant [{first}]")));
         limits::check_id(&variant.id).and(repeat).map_err(|reason| Refusal::new(format!("variants[{at}].id"), reason))

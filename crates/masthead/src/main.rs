@@ -26,10 +26,12 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Serve a sample front page with simulated readers
+    /// Serve a sample news site with simulated readers, beside the console
     Demo(commands::demo::Arguments),
     /// Run the server
     Serve(commands::serve::Arguments),
+    /// Send a table of items to a running server
+    Items(commands::items::Arguments),
     /// Write a server's journal as an impression table
     Export(commands::export::Arguments),
     /// Check a data folder for damage
@@ -57,6 +59,7 @@ fn main() -> ExitCode {
     let result = match command {
         Command::Demo(arguments) => commands::demo::run(arguments),
         Command::Serve(arguments) => commands::serve::run(arguments),
+        Command::Items(arguments) => commands::items::run(arguments),
         Command::Export(arguments) => commands::export::run(arguments),
         Command::Verify(arguments) => commands::verify::run(arguments),
         Command::Evaluate(arguments) => commands::evaluate::run(arguments),

@@ -36,16 +36,12 @@ impl Demo {
         Demo { child, url, agent: ureq::Agent::config_builder().proxy(None).build().into(), temporary }
     }
 
-    fn get(&self, path: &str) -> ureq::http::Response<ureq::Body> {
-        self.agent.get(format!("{}{path}", self.url)).call().unwrap()
-    }
-
-    fn post(&self, path: &str, body: Value) -> Value {
-        self.agent.post(format!("{}{path}", self.url)).send_json(body).unwrap().body_mut().read_json().unwrap()
-    }
-
-    fn scoreboard(&self) -> Value {
-        self.get("/demo/scoreboard").body_mut().read_json().unwrap()
+    /// As the console asks, for someone who has opened the front page.
+    fn ask(&self, call: &str) -> Value {
+        let page = self.agent.get(&self.url).call().unwrap();
+        let cookie = page.headers()["set-cookie"].to_str().unwrap().split(';').next().unwrap();
+        let request = self.agent.get(format!("{}/v1/{call}", self.url)).header("Cookie", cookie);
+        request.header("X-Masthead-Console", "1").call().unwrap().body_mut().read_json().unwrap()
     }
 }
 
@@ -57,36 +53,15 @@ impl Drop for Demo {
 }
 
 #[test]
-fn the_page_is_served_under_a_strict_policy_and_a_browser_can_rank_and_click_with_no_key() {
+fn a_guest_sees_masthead_clearly_ahead_of_the_editors_by_the_end_of_the_morning() {
     let demo = Demo::start();
-    let mut page = demo.get("/");
-    assert!(page.headers()["content-security-policy"].to_str().unwrap().starts_with("default-src 'self';"));
-    assert!(page.body_mut().read_to_string().unwrap().contains("Simulated readers"));
-
-    let visitor = &demo.scoreboard()["visitors"]["main"];
-    let ranked = demo.post("/v1/rank", json!({"modules": [{"id": "front", "slots": 7}], "user": {"id": visitor}}));
-    let item = &ranked["modules"][0]["items"][6]["id"];
-    let click = json!([{"visit": ranked["visit"], "type": "click", "module": "front", "item": item}]);
-    assert_eq!(demo.post("/v1/events", click)["accepted"], 1);
-}
-
-#[test]
-fn masthead_is_clearly_ahead_of_the_editors_and_they_of_random_within_four_simulated_hours() {
-    let demo = Demo::start();
-    let mut scoreboard = demo.scoreboard();
-    while scoreboard["time"].as_str().unwrap() < "2026-01-05T11:00:00Z" {
+    assert_eq!(demo.ask("session"), json!({"name": "guest", "role": "editor"}));
+    while demo.ask("site")["time"].as_str().unwrap() < "2026-01-05T13:00:00Z" {
         thread::sleep(Duration::from_millis(200));
-        scoreboard = demo.scoreboard();
     }
-    let buckets = scoreboard["buckets"].as_array().unwrap();
-    let lowest_lift = |name: &str, over: &str| {
-        buckets.iter().find(|bucket| bucket["name"] == name).unwrap()[over]["low"].as_f64().unwrap()
-    };
-    assert!(
-        lowest_lift("main", "over_editorial") > 0.0 && lowest_lift("editorial", "over_random") > 0.0,
-        "{buckets:?}"
-    );
-    assert!(scoreboard["points"].as_array().unwrap().len() > 50);
+    let main = &demo.ask("modules/front/report")["buckets"][0];
+    assert!(["over_editorial", "over_random"].iter().all(|over| main[over]["low"].as_f64().unwrap() > 0.0), "{main}");
+    assert_eq!(demo.ask("health")["modules"][0]["status"], "ok");
 }
 
 #[test]

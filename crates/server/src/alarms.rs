@@ -4,6 +4,8 @@ use masthead_engine::{Span, State};
 use serde::Serialize;
 
 use crate::Service;
+use crate::health::CACHED_TOKEN;
+use crate::webhook::Notice;
 use crate::workshop::Outcome;
 
 /// The system's clock may be set back by this much without an alarm.
@@ -15,7 +17,7 @@ pub(crate) struct Alarm {
     pub detail: String,
 }
 
-pub(crate) const KINDS: [&str; 7] = [
+pub(crate) const KINDS: [&str; 9] = [
     "journal_failing",
     "data_damaged",
     "clock_ahead",
@@ -23,11 +25,22 @@ pub(crate) const KINDS: [&str; 7] = [
     "split_skewed",
     "model_failing",
     "shaping_infeasible",
+    "feed_failing",
+    "token_cached",
 ];
 
 pub(crate) fn raised(service: &Service, state: &State) -> Vec<Alarm> {
-    let [journal_failing, data_damaged, clock_ahead, tracking_broken, split_skewed, model_failing, shaping_infeasible] =
-        KINDS.map(|kind| move |detail| Alarm { kind, detail });
+    let [
+        journal_failing,
+        data_damaged,
+        clock_ahead,
+        tracking_broken,
+        split_skewed,
+        model_failing,
+        shaping_infeasible,
+        feed_failing,
+        token_cached,
+    ] = KINDS.map(|kind| move |detail| Alarm { kind, detail });
     let damage = "the data folder is damaged; see the server's log, or run `masthead verify`";
     let ahead =
         "the journal has times later than the system's clock, and time never moves back, so items start and end early";
@@ -54,11 +67,32 @@ pub(crate) fn raised(service: &Service, state: &State) -> Vec<Alarm> {
     ];
     let faults = state.shaping_faults().map(|(id, fault)| format!("module {id:?} keeps its last plan, as {fault}"));
     let of_modules = silences.map(tracking_broken).chain(skews.map(split_skewed)).chain(faults.map(shaping_infeasible));
+    let feeds = (service.feeds.failing().into_iter()).map(|(id, url)| {
+        format!("module {id:?} cannot read the feed at {}, so its stories stay as they were", host(&url))
+    });
+    let cached = (state.catalog().modules())
+        .filter(|(key, _)| service.symptoms.with(*key, |signs| signs.has_cached_token(state.now())))
+        .map(|(_, module)| format!("module {:?}: {CACHED_TOKEN}", module.id));
+    let of_modules = of_modules.chain(feeds.map(feed_failing)).chain(cached.map(token_cached));
     of_the_server.into_iter().flatten().chain(of_modules).chain(failures.map(model_failing)).collect()
 }
 
-/// Logs each alarm that has been raised, or has ended, since `logged`.
-pub(crate) fn log_changes(logged: &[Alarm], raised: &[Alarm]) {
-    raised.iter().filter(|alarm| !logged.contains(alarm)).for_each(|alarm| tracing::error!("alarm: {}", alarm.detail));
-    logged.iter().filter(|alarm| !raised.contains(alarm)).for_each(|alarm| tracing::info!("ended: {}", alarm.detail));
+/// The rest of a feed's address may hold a secret, and alarms are passed on.
+fn host(url: &str) -> String {
+    url::Url::parse(url).ok().and_then(|url| url.host_str().map(String::from)).unwrap_or_default()
+}
+
+/// Tells the log and the webhook of each alarm that has been raised, or has ended, since `told`.
+pub(crate) fn tell_changes(service: &Service, told: &[Alarm], raised: &[Alarm]) {
+    let new = raised.iter().filter(|alarm| !told.contains(alarm)).map(|alarm| (alarm, true));
+    for (alarm, is_raised) in new.chain(told.iter().filter(|alarm| !raised.contains(alarm)).map(|alarm| (alarm, false)))
+    {
+        match is_raised {
+            true => tracing::error!("alarm: {}", alarm.detail),
+            false => tracing::info!("ended: {}", alarm.detail),
+        }
+        if let Some(url) = service.settings().webhook.clone() {
+            service.notices.try_send((url, Notice::new(alarm.clone(), is_raised))).ok();
+        }
+    }
 }

@@ -36,6 +36,6 @@ impl Clock {
     }
 }
 
-fn system_time() -> Time {
+pub(crate) fn system_time() -> Time {
     Time(SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64))
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use masthead_engine::rank::Basis;
@@ -11,6 +12,7 @@ use masthead_store::{Batch, Keeper, Progress};
 
 use crate::Service;
 use crate::alarms::{self, Alarm};
+use crate::threads::{at_low_priority, spawn};
 
 /// Batches that may wait for the learner before the writer waits too, which bounds their memory.
 pub(crate) const WAITING_BATCHES: usize = 256;
@@ -18,6 +20,8 @@ pub(crate) const WAITING_BATCHES: usize = 256;
 const TICK: Duration = Duration::from_millis(50);
 /// How often retention is applied, and a checkpoint that failed is tried again.
 const UPKEEP: Duration = Duration::from_secs(10);
+/// A pass over the journal for forgotten users reads all of it, so they share one.
+const ERASURE_EVERY: Span = Span::days(1);
 
 pub(crate) struct Learner {
     service: Arc<Service>,
@@ -30,6 +34,8 @@ pub(crate) struct Learner {
     last_upkeep: Instant,
     /// The engine's time at an instant.
     last_reading: (Time, Instant),
+    /// The latest, and when it began.
+    erasure: Option<(JoinHandle<()>, Time)>,
 }
 
 impl Learner {
@@ -44,6 +50,7 @@ impl Learner {
             alarms: Vec::new(),
             last_upkeep: Instant::now(),
             last_reading,
+            erasure: None,
         }
     }
 
@@ -58,10 +65,10 @@ impl Learner {
             let (mut changed, mut swapped, mut keep_now) = (false, false, false);
             for batch in first.into_iter().chain(batches.try_iter().take(WAITING_BATCHES)) {
                 changed |= controls(&batch).next().is_some();
-                swapped |= controls(&batch).any(|control| matches!(control, Control::Installed(_)));
+                swapped |= controls(&batch)
+                    .any(|control| matches!(control, Control::Installed(_) | Control::Set(_) | Control::Forgotten(_)));
                 // With a checkpoint behind it, not even a repair of the journal brings a revoked key back.
-                keep_now |=
-                    batch.new_segment || controls(&batch).any(|control| matches!(control, Control::KeyRevoked(_)));
+                keep_now |= batch.new_segment || controls(&batch).any(|control| matches!(control, Control::Revoked(_)));
                 self.take_in(batch);
             }
             self.keep_time_moving();
@@ -95,7 +102,7 @@ impl Learner {
     }
 
     /// `changed` is whether there is a control record that someone is waiting to see published.
-    /// A model that was `swapped` in needs a snapshot of its own.
+    /// A model or settings that were `swapped` in, or a user who was forgotten, need a snapshot of their own.
     fn publish(&mut self, changed: bool, swapped: bool) {
         let (service, now) = (&self.service, self.service.now());
         let mut snapshot = service.ranker.load().basis().snapshot.clone();
@@ -107,11 +114,11 @@ impl Learner {
         if epoch_ended || swapped {
             snapshot = state.publish(now);
             let raised = alarms::raised(service, &state);
-            alarms::log_changes(&self.alarms, &raised);
+            alarms::tell_changes(service, &self.alarms, &raised);
             self.alarms = raised;
         }
         if changed {
-            service.keyring.store(Arc::new(service.keyring.load().with(state.access_keys())));
+            service.keyring.store(Arc::new(service.keyring.load().with(state.credentials())));
         }
         let basis = Basis::new(&state, snapshot);
         drop(state);
@@ -132,9 +139,26 @@ impl Learner {
                 Err(error) => tracing::warn!("cannot save a checkpoint; the journal still has everything: {error}"),
             }
         }
+        if self.erasure.as_ref().is_some_and(|(thread, _)| !thread.is_finished()) {
+            return;
+        }
         if let Err(error) = self.keeper.trim(self.service.config.retention, self.progress, self.service.now()) {
             tracing::warn!("cannot apply retention: {error}");
         }
+        if self.erasure.as_ref().is_none_or(|(_, began)| *began + ERASURE_EVERY <= self.service.now()) {
+            self.start_erasure();
+        }
+    }
+
+    fn start_erasure(&mut self) {
+        let (service, tombstones) = (self.service.clone(), self.service.state.lock().tombstones().clone());
+        let erasure = self.keeper.erasure(&tombstones, service.config.event_window, self.progress);
+        let Some(erasure) = erasure.transpose() else { return };
+        let erase = move || match at_low_priority(|| erasure?.run()) {
+            Ok(before) => service.intake.records(vec![Record::Control(service.now(), Control::Erased(before))], drop),
+            Err(error) => tracing::error!("cannot erase forgotten users from the journal; they stay hidden: {error}"),
+        };
+        self.erasure = Some((spawn("erasure", erase), self.service.now()));
     }
 }
 

@@ -4,7 +4,7 @@ use std::io;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use masthead_engine::Config;
@@ -19,6 +19,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::access::{Keyring, new_key};
 use crate::clock::Clock;
 use crate::learner::{Learner, WAITING_BATCHES};
+use crate::threads::spawn;
 use crate::tokens::Tokens;
 use crate::workshop::{Desk, Modeller};
 use crate::{Service, http};
@@ -114,7 +115,10 @@ impl Server {
         extra: axum::Router,
         stop: impl Future<Output = ()>,
     ) -> Result<(), Unavailable> {
-        http::serve(self.service.clone(), listener, extra, stop).await;
+        tokio::select! {
+            () = http::serve(self.service.clone(), listener, extra, stop) => {}
+            _ = self.service.follow_feeds() => {}
+        }
         self.service.workshop.prompts.send(None).ok();
         self.service.intake.close();
         let finish = move || {
@@ -165,11 +169,4 @@ fn scrub(disk: &dyn Disk, service: &Service, stopped: &mpsc::Receiver<()>) {
         }
     });
     checked.unwrap_or_else(report);
-}
-
-/// A server without one of its threads would go on answering while it stored or learnt nothing, so a panic ends it.
-fn spawn<T: Send + 'static>(name: &str, work: impl FnOnce() -> T + Send + 'static) -> JoinHandle<T> {
-    let guarded =
-        || std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or_else(|_| std::process::abort());
-    thread::Builder::new().name(name.into()).spawn(guarded).expect("the system can start a thread")
 }

@@ -1,6 +1,7 @@
 //! What a running server can do, apart from how it is asked.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::mpsc::{self, SyncSender};
 use std::sync::{Arc, OnceLock};
 
 use arc_swap::{ArcSwap, Guard};
@@ -9,6 +10,7 @@ use masthead_engine::join::{Checked, Ticket};
 use masthead_engine::rank::{Ask, Basis, Explanation, Visitor, seeded};
 use masthead_engine::record::Control;
 use masthead_engine::report::Report;
+use masthead_engine::settings::Settings;
 use masthead_engine::variant::Variant;
 use masthead_engine::{Config, Features, Item, Ranker, Record, Refusal, State, Time};
 use masthead_store::{Intake, Position, Receipt, Unavailable};
@@ -19,11 +21,17 @@ use tokio::sync::{oneshot, watch};
 use crate::Problem;
 use crate::access::Keyring;
 use crate::clock::Clock;
+use crate::feeds::Feeds;
+use crate::guards::Guards;
 use crate::metrics::Metrics;
+use crate::symptoms::Symptoms;
+use crate::threads::spawn;
 use crate::tokens::Tokens;
+use crate::webhook::{Notice, WAITING_NOTICES, deliver};
 use crate::workshop::Desk;
 
 pub struct Service {
+    /// As it was given. The ranker's has the settings laid over it.
     pub(crate) config: Arc<Config>,
     pub(crate) clock: Clock,
     pub(crate) intake: Arc<Intake>,
@@ -37,6 +45,11 @@ pub struct Service {
     pub(crate) published: watch::Sender<Position>,
     pub(crate) damage_found: OnceLock<()>,
     pub(crate) workshop: Desk,
+    pub(crate) guards: Guards,
+    pub(crate) symptoms: Symptoms,
+    pub(crate) feeds: Feeds,
+    /// For the webhook, each with its address.
+    pub(crate) notices: SyncSender<(String, Notice)>,
     seed: u64,
     visits: AtomicU64,
     renewing: Mutex<()>,
@@ -44,14 +57,25 @@ pub struct Service {
     changing: tokio::sync::Mutex<()>,
 }
 
-/// A visit that has been decided and queued for the journal.
-pub struct Served<'a> {
-    pub ticket: Ticket,
+/// What is to be done with a visit.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Treatment {
+    Counted,
+    /// It is served like any other, and is not journaled.
+    Uncounted,
+    /// It gets the editors' order, and is not journaled.
+    Crawler,
+}
+
+/// A visit that has been decided.
+pub(crate) struct Served<'a> {
+    /// None if it is not for the journal.
+    pub ticket: Option<Ticket>,
     placed: Vec<Placed<'a>>,
     lengths: SmallVec<[usize; 4]>,
 }
 
-pub struct Placed<'a> {
+pub(crate) struct Placed<'a> {
     pub item: &'a Item,
     pub variant: Option<&'a Variant>,
     pub explanation: Option<Box<Explanation>>,
@@ -77,9 +101,15 @@ impl Service {
     ) -> Service {
         let snapshot = state.publish(clock.now());
         let basis = Basis::new(&state, snapshot);
+        let (notices, to_deliver) = mpsc::sync_channel(WAITING_NOTICES);
+        spawn("webhook", || deliver(to_deliver));
         Service {
-            config: state.config().clone(),
-            keyring: ArcSwap::from_pointee(keyring.with(state.access_keys())),
+            config: state.given_config().clone(),
+            guards: Guards::new(state.config().guards.clone()),
+            symptoms: Symptoms::default(),
+            feeds: Feeds::new(),
+            notices,
+            keyring: ArcSwap::from_pointee(keyring.with(state.credentials())),
             ranker: ArcSwap::from_pointee(Ranker::new(basis, clock.now(), seed)),
             state: Mutex::new(state),
             metrics: Metrics::new(),
@@ -100,17 +130,27 @@ impl Service {
         self.clock.now()
     }
 
+    pub(crate) fn settings(&self) -> Arc<Settings> {
+        self.ranker.load().basis().settings.clone()
+    }
+
     /// Decides a visit, and lends it to `answer`. This waits for neither the disk nor the learner.
-    pub fn rank<T>(
+    pub(crate) fn rank<T>(
         &self,
         asks: &[Ask<'_>],
-        user_id: Option<&str>,
-        features: Features,
+        (user_id, features): (Option<&str>, Features),
+        treatment: Treatment,
         explain: bool,
         answer: impl FnOnce(Served<'_>) -> T,
     ) -> Result<T, Refusal> {
         let now = self.now();
         let ranker = self.ranker_at(now);
+        if treatment == Treatment::Crawler {
+            let slates = ranker.editors_order(asks, now)?;
+            let placed =
+                slates.iter().flatten().map(|item| Placed { item, variant: None, explanation: None }).collect();
+            return Ok(answer(Served { ticket: None, placed, lengths: slates.iter().map(Vec::len).collect() }));
+        }
         let visitor = Visitor { user: user_id.map(|id| self.tokens.user(id)), features };
         let ranked = ranker.rank(asks, visitor, now, &mut seeded(self.seed, [self.visits.fetch_add(1, Relaxed)]))?;
         let lengths = ranked.visit.slates.iter().map(|slate| slate.placements.len()).collect();
@@ -124,7 +164,8 @@ impl Service {
                 explanation: explanations.next(),
             })
             .collect();
-        Ok(answer(Served { ticket: self.intake.visit(ranked.visit, ranked.pools), placed, lengths }))
+        let ticket = (treatment == Treatment::Counted).then(|| self.intake.visit(ranked.visit, ranked.pools));
+        Ok(answer(Served { ticket, placed, lengths }))
     }
 
     /// Resolves once the events, and their visits, are on disk.
@@ -163,6 +204,34 @@ impl Service {
         .await
     }
 
+    /// Takes `items` as all that `source` now lists for a module, if they are `wanted` when their turn comes.
+    pub(crate) async fn supply(
+        self: &Arc<Self>,
+        module: String,
+        source: String,
+        items: Vec<ItemPatch>,
+        wanted: impl FnOnce(&Service) -> bool + Send + 'static,
+    ) -> Result<(), Problem> {
+        self.change_if_any(move |service, now| {
+            let change = service.ranker.load_full().basis().catalog.prepare_supply(&module, &source, items, now)?;
+            Ok(change.filter(|_| wanted(service)).map(|change| (now, Control::Items(change))))
+        })
+        .await
+    }
+
+    /// Resolves once what `edit` makes of the settings is in force.
+    pub(crate) async fn set(
+        self: &Arc<Self>,
+        edit: impl FnOnce(&Service, &mut Settings) -> Result<(), Problem> + Send + 'static,
+    ) -> Result<(), Problem> {
+        self.change_if_any(move |service, now| {
+            let mut settings = (*service.settings()).clone();
+            edit(service, &mut settings)?;
+            Ok((settings != *service.settings()).then(|| (now, Control::Set(settings.into()))))
+        })
+        .await
+    }
+
     /// Moves a manual clock, and resolves once all learning that is due by then has been published.
     pub async fn set_clock(self: &Arc<Self>, time: Time) -> Result<(), Problem> {
         self.change(move |service, now| {
@@ -192,11 +261,19 @@ impl Service {
         self: &Arc<Self>,
         prepare: impl FnOnce(&Service, Time) -> Result<(Time, Control), Problem> + Send + 'static,
     ) -> Result<(), Problem> {
+        self.change_if_any(|service, now| prepare(service, now).map(Some)).await
+    }
+
+    async fn change_if_any(
+        self: &Arc<Self>,
+        prepare: impl FnOnce(&Service, Time) -> Result<Option<(Time, Control)>, Problem> + Send + 'static,
+    ) -> Result<(), Problem> {
         let service = self.clone();
         // A task of its own, so that a caller who hangs up cannot let the next change in early.
         let task = tokio::spawn(async move {
             let _turn = service.changing.lock().await;
-            let (time, control) = service.off_the_runtime(|service| prepare(service, service.now())).await?;
+            let change = service.off_the_runtime(|service| prepare(service, service.now())).await?;
+            let Some((time, control)) = change else { return Ok(()) };
             let position = service.journal(vec![Record::Control(time, control)]).await?;
             service.published.subscribe().wait_for(|&published| published >= position).await.ok();
             Ok(())
@@ -230,7 +307,7 @@ impl Service {
     }
 
     /// An item or a rule starts and ends on the millisecond, so the first visit to find the ranker out of date renews it.
-    fn ranker_at(&self, now: Time) -> Guard<Arc<Ranker>> {
+    pub(crate) fn ranker_at(&self, now: Time) -> Guard<Arc<Ranker>> {
         let ranker = self.ranker.load();
         if ranker.is_current(now) {
             return ranker;

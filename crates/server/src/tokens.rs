@@ -1,4 +1,4 @@
-//! What the folder's secret protects: visit tokens, visitor ids and the hashes of user ids.
+//! What the folder's secret protects: visit tokens, visitor ids, sessions and the hashes of user ids.
 
 use aes_siv::KeyInit;
 use aes_siv::siv::Aes128Siv;
@@ -6,7 +6,13 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
 use masthead_engine::join::Ticket;
 use masthead_engine::rank::User;
 use masthead_store::{Secrets, UserHasher, random};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
+use crate::access::Session;
+
+/// The token of a visit that is served and not journaled.
+pub(crate) const NOT_COUNTED: &str = "not-counted";
 const TAG: usize = 16;
 const NO_HEADERS: [&[u8]; 0] = [];
 
@@ -14,6 +20,7 @@ const NO_HEADERS: [&[u8]; 0] = [];
 pub(crate) struct Tokens {
     visits: Cipher,
     visitors: Cipher,
+    sessions: Cipher,
     users: UserHasher,
     lot_salt: u64,
     /// What the site signs user tokens with.
@@ -26,6 +33,7 @@ impl Tokens {
         Tokens {
             visits: Cipher(derive("masthead visit token 1")),
             visitors: Cipher(derive("masthead visitor id 1")),
+            sessions: Cipher(derive("masthead session 1")),
             users: secrets.user_hasher(),
             lot_salt: secrets.lot_salt,
             signing_key: BASE64.encode(derive("masthead user token 1")),
@@ -33,13 +41,19 @@ impl Tokens {
     }
 
     pub fn seal(&self, ticket: &Ticket) -> String {
-        let mut bytes = Vec::with_capacity(128);
-        bytes.extend([0; TAG]);
-        self.visits.seal(postcard::to_extend(ticket, bytes).expect("tickets serialise"))
+        self.visits.seal_value(ticket)
     }
 
     pub fn open(&self, token: &str) -> Option<Ticket> {
-        postcard::from_bytes(&self.visits.open(token)?).ok()
+        self.visits.open_value(token)
+    }
+
+    pub fn seal_session(&self, session: &Session) -> String {
+        self.sessions.seal_value(session)
+    }
+
+    pub fn open_session(&self, cookie: &str) -> Option<Session> {
+        self.sessions.open_value(cookie)
     }
 
     pub fn new_visitor(&self) -> String {
@@ -60,6 +74,16 @@ impl Tokens {
 struct Cipher([u8; 32]);
 
 impl Cipher {
+    fn seal_value(&self, value: &impl Serialize) -> String {
+        let mut bytes = Vec::with_capacity(128);
+        bytes.extend([0; TAG]);
+        self.seal(postcard::to_extend(value, bytes).expect("tickets and sessions serialise"))
+    }
+
+    fn open_value<T: DeserializeOwned>(&self, text: &str) -> Option<T> {
+        postcard::from_bytes(&self.open(text)?).ok()
+    }
+
     /// The first [`TAG`] bytes are room for the tag.
     fn seal(&self, mut bytes: Vec<u8>) -> String {
         let (room, message) = bytes.split_at_mut(TAG);

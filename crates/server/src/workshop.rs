@@ -17,6 +17,7 @@ use serde::Serialize;
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
+use crate::threads::at_low_priority;
 use crate::{Problem, Service, trainer};
 
 /// How often it looks for models that are due.
@@ -176,16 +177,4 @@ impl Modeller {
         let installed = runtime.block_on(runtime.spawn(async move { service.install(installation).await }));
         installed.map_err(|error| error.to_string())?.map(|()| Outcome::Installed).map_err(|error| error.to_string())
     }
-}
-
-/// On a thread of its own, as a thread that waits its turn so long must hold no lock that others need.
-fn at_low_priority<T: Send, E: ToString>(work: impl FnOnce() -> Result<T, E> + Send) -> Result<T, String> {
-    let lowered = || {
-        // On Linux this is the thread's own priority, and the threads that it starts inherit it.
-        if cfg!(target_os = "linux") {
-            trainer::lower_priority();
-        }
-        work().map_err(|error| error.to_string())
-    };
-    std::thread::scope(|scope| scope.spawn(lowered).join()).unwrap_or_else(|_| Err("it met a fault in Masthead".into()))
 }

@@ -51,13 +51,16 @@ impl<'a> Archive<'a> {
         self.held.keys().next().copied().unwrap_or(0)..self.segments.starts().len()
     }
 
-    /// Hands over a segment's records in order, a batch at a time. Every call reads the same.
+    /// Hands over a segment's records in order, a batch at a time, less those of forgotten users. Every call reads the same.
     pub fn read<E: From<Error>>(
         &self,
         segment: usize,
-        take: impl FnMut(Vec<Record>) -> Result<(), E>,
+        mut take: impl FnMut(Vec<Record>) -> Result<(), E>,
     ) -> Result<(), E> {
-        self.read_from(segment, 0, take)
+        self.read_from(segment, 0, |mut records| {
+            self.state.tombstones().erase(&mut records);
+            take(records)
+        })
     }
 
     fn read_from<E: From<Error>>(

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use masthead_engine::config::Retention;
-use masthead_engine::{State, Time};
+use masthead_engine::forgetting::Tombstones;
+use masthead_engine::{Span, State, Time};
 
 use crate::disk::{Disk, numbered_name};
 use crate::envelope::Format;
 use crate::journal::Segments;
-use crate::{Error, Position, Progress};
+use crate::{Erasure, Error, Position, Progress};
 
 const KIND: &str = "checkpoint";
 const FORMAT: Format = Format { magic: *b"MASTCKPT", version: 1 };
@@ -100,6 +101,21 @@ impl Keeper {
 
     /// Removes the segments that neither `retention` nor a restart needs.
     pub fn trim(&self, retention: Retention, progress: Progress, now: Time) -> Result<(), Error> {
-        Segments::list(&*self.disk, progress.journal)?.trim(retention, self.kept[0].min(progress.ledger), now)
+        Segments::list(&*self.disk, progress.journal)?.trim(retention, self.needed(progress), now)
+    }
+
+    /// The pass that is due for these tombstones, if any is.
+    pub fn erasure(
+        &self,
+        tombstones: &Tombstones,
+        event_window: Span,
+        progress: Progress,
+    ) -> Result<Option<Erasure>, Error> {
+        Erasure::due(self.disk.clone(), self.needed(progress), tombstones, event_window)
+    }
+
+    /// A restart reads nothing before this.
+    fn needed(&self, progress: Progress) -> Position {
+        self.kept[0].min(progress.ledger)
     }
 }

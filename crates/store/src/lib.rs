@@ -7,6 +7,7 @@ mod archive;
 mod checkpoints;
 pub mod disk;
 pub mod envelope;
+mod erasure;
 mod error;
 mod intake;
 mod journal;
@@ -18,6 +19,7 @@ mod writer;
 
 pub use archive::Archive;
 pub use checkpoints::Keeper;
+pub use erasure::Erasure;
 pub use error::{Damage, Error};
 pub use intake::{Intake, Receipt, Unavailable};
 pub use recovery::{Recovered, recover};

@@ -54,7 +54,7 @@ pub fn recover(disk: Arc<dyn Disk>, config: Config, now: Time) -> Result<Recover
     let keeper = Keeper::new(disk.clone(), position)?;
     // First, as lowering the retention is how one makes room on a full disk.
     keeper.trim(config.retention, Progress { journal: end, ledger: ledger.saved() }, now)?;
-    if state.config_version() == 0 || **state.config() != config {
+    if state.config_version() == 0 || **state.given_config() != config {
         let records = [Record::Control(now.max(state.now()), Control::Configured(Arc::new(config)))];
         appender.append(&records)?;
         state.apply_all(&records);

@@ -7,6 +7,7 @@ use std::ops::{Range, RangeInclusive};
 use serde::Deserialize;
 use toml::Spanned;
 
+use super::guards::GuardsTable;
 use super::policy_table::PolicyTable;
 use super::recipe::{self, CheckTraining, ModelTable};
 use super::{Bucket, Config, MAIN_BUCKET, ModuleConfig, NamedPolicy, Recipe, Retention, find_policy, roles};
@@ -51,6 +52,8 @@ struct File {
     event_window: Option<Spanned<Span>>,
     #[serde(default)]
     journal: JournalTable,
+    #[serde(default)]
+    public: GuardsTable,
     #[serde(default)]
     buckets: BTreeMap<Spanned<String>, BucketTable>,
     #[serde(default)]
@@ -164,6 +167,7 @@ impl File {
             shapings,
             report_by,
             user_bytes: user_megabytes.unwrap_or(256) * 1_000_000,
+            guards: self.public.resolve()?,
         };
         if config.models_in_use().count() > limits::MODELS {
             let reason = format!("the limit is {} models in use", limits::MODELS);
@@ -346,6 +350,7 @@ mod tests {
             ),
             ("[policies.a.shaping]\noutcome = 's'\nlambda = 0\nfloors.x = 1", "line 2, column 11: `lambda` takes the"),
             ("[policies.a]\nengagement = 'clicks-only'\nshaping.outcome = 's'", "line 3, column 19: shaping adds up"),
+            ("public.proxies = ['lb.example']", "line 1, column 19: a proxy is an address or a network"),
             ("[policies.emp]", "line 1, column 11: `emp` is a preset"),
             ("policy = \"emp\"\nbuckets.random.share = 0", "line 1, column 10: policy `emp` learns from the random"),
             (

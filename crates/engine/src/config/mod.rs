@@ -1,6 +1,7 @@
 //! A site's settings, checked and complete. `masthead.toml` is read into these.
 
 mod file;
+mod guards;
 mod policy_table;
 mod recipe;
 mod roles;
@@ -16,6 +17,7 @@ use crate::policy::{AUTO, Learning};
 use crate::shaping::Shaping;
 use crate::{Policy, Span};
 pub use file::ConfigError;
+pub use guards::Guards;
 pub use recipe::{CheckTraining, Fit, Recipe, Segmenting, Training};
 
 /// The bucket that takes the traffic which the others leave.
@@ -41,6 +43,7 @@ pub struct Config {
     pub report_by: Vec<ModelKey>,
     /// The most memory for what is remembered of users.
     pub user_bytes: u64,
+    pub guards: Guards,
 }
 
 /// The journal is kept for `age`, or until it outgrows `bytes`.

@@ -32,13 +32,8 @@ impl ShapingTable {
     pub fn resolve(self, learning: &Learning) -> Result<Shaping, Fault> {
         check_name(&self.outcome, "an outcome's name")?;
         let has_constraints = self.keep_clicks.is_some() || !self.floors.is_empty() || !self.targets.is_empty();
-        let clash = if !learning.interpretation.gives_click_rates() {
-            Some(
-                "shaping adds up clicks, and this `engagement` or `position` gives scores that are no click rates"
-                    .into(),
-            )
-        } else if learning.exploration.plans_shares() {
-            Some("shaping needs a score for each item, and this `exploration` plans shares; use another".into())
+        let clash = if let Some(obstacle) = learning.obstacle_to_shaping() {
+            Some(obstacle.into())
         } else if self.lambda.is_some() && has_constraints {
             Some("`lambda` takes the place of `keep_clicks`, `floors` and `targets`; give it or them".into())
         } else {
@@ -61,7 +56,7 @@ impl ShapingTable {
                 },
             };
         let measure = Measure { outcome: self.outcome.into_inner(), at_least };
-        Ok(Shaping { measure, goal, section: self.section.unwrap_or_else(|| "section".into()) })
+        Ok(Shaping { measure, goal, section: self.section.unwrap_or_else(|| Shaping::USUAL_SECTION.into()) })
     }
 }
 

@@ -41,8 +41,7 @@ impl Audience {
         }
         self.visits += 1;
         self.sample.resize_with(PLACES, Box::default);
-        let hash = xxh3_64(&user.map_or(self.visits, |user| user.0).to_le_bytes());
-        let place = &mut self.sample[hash as usize % PLACES];
+        let place = &mut self.sample[place_of(user.map_or(self.visits, |user| user.0))];
         if if place.is_empty() { self.traits < MOST_TRAITS } else { self.visits.is_multiple_of(RENEWAL) } {
             let traits: Box<[Trait]> = features.traits().take(TRAITS_A_VISITOR).collect();
             if self.traits + traits.len() - place.len() <= MOST_TRAITS + TRAITS_A_VISITOR {
@@ -51,6 +50,13 @@ impl Audience {
                 *place = traits;
             }
         }
+    }
+
+    /// Empties their place, whoever has it.
+    pub fn forget(&mut self, user: UserKey) {
+        let traits = self.sample.get_mut(place_of(user.0)).map(std::mem::take).unwrap_or_default();
+        self.visitors -= usize::from(!traits.is_empty());
+        self.traits -= traits.len();
     }
 
     /// Call as an interval begins. If the projection is replaced, gives the change from the old one.
@@ -86,4 +92,8 @@ impl Audience {
     pub fn frozen(&self) -> Audience {
         Audience { projector: self.projector.clone(), traits: usize::MAX / 2, ..Audience::default() }
     }
+}
+
+fn place_of(visitor: u64) -> usize {
+    xxh3_64(&visitor.to_le_bytes()) as usize % PLACES
 }

@@ -3,6 +3,7 @@
 mod audience;
 mod beliefs;
 mod bucket_test;
+mod course;
 mod interpreter;
 mod model;
 mod module;
@@ -25,7 +26,7 @@ use smallvec::SmallVec;
 
 use crate::catalog::{Catalog, Module};
 use crate::installed::{Installation, Models, Profile};
-use crate::keys::{ItemKey, ModuleKey};
+use crate::keys::{ItemKey, ModuleKey, UserKey};
 use crate::record::{Action, Credit, Event, Visit};
 use crate::users::{Click, Users};
 use crate::{Config, Lesson, Time};
@@ -33,6 +34,7 @@ use audience::Audience;
 pub use beliefs::Snapshot;
 pub(crate) use beliefs::{Beliefs, Plans};
 pub(crate) use bucket_test::Arm;
+pub use course::CoursePoint;
 pub(crate) use model::{ModelLearner, Subject};
 pub(crate) use module::ModuleLearner;
 use note::Note;
@@ -124,6 +126,14 @@ impl Reducer {
         let profile = Profile::of(&lesson.features, around.installed, self.audience.projector.as_ref());
         let spots: SmallVec<[_; 8]> = lesson.showings.iter().map(|(spot, _)| *spot).collect();
         Note::of_lesson(lesson, &profile, &spots).for_each(|note| self.take(&note, around));
+    }
+
+    pub fn forget(&mut self, user: UserKey) {
+        self.audience.forget(user);
+        for module in self.modules.values_mut() {
+            module.panel.forget(user);
+            module.models.iter_mut().for_each(|model| model.forget(|other| other == user));
+        }
     }
 
     pub fn add_gap(&mut self, times: &Range<Time>) {

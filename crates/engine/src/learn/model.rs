@@ -18,7 +18,7 @@ use crate::catalog::Module;
 use crate::config::Bucket;
 use crate::installed::{Models, Profile};
 use crate::interpretation::{Interpretation, Position};
-use crate::keys::{BucketKey, ItemKey, ModelKey};
+use crate::keys::{BucketKey, ItemKey, ModelKey, UserKey};
 use crate::policy::{LearnFrom, Learning, Parts};
 use crate::record::Spot;
 use crate::users::Users;
@@ -212,6 +212,10 @@ impl ModelLearner {
     pub(super) fn discard(&mut self, seconds: &Range<i64>) {
         self.whole.discard(seconds);
         self.trained.iter_mut().for_each(|trained| trained.discard(seconds));
+    }
+
+    pub(crate) fn forget(&mut self, is_forgotten: impl Fn(UserKey) -> bool) {
+        self.trained.iter_mut().for_each(|trained| trained.forget(&is_forgotten));
     }
 
     pub(super) fn doubt(&mut self, item: ItemKey, now: Time) {

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::beliefs::ModuleBeliefs;
 use super::bucket_test::{Arm, BucketTest};
+use super::course::Course;
 use super::interpreter::{Interpreter, Showing};
 use super::model::{Context, ModelLearner, Subject};
 use super::note::Note;
@@ -23,7 +24,7 @@ use crate::catalog::Module;
 use crate::installed::Models;
 use crate::keys::{BucketKey, ItemKey, ModelKey};
 use crate::record::{Chooser, Spot};
-use crate::report::{Gap, Showings, Totals};
+use crate::report::{Gap, Totals};
 use crate::users::{Click, Users};
 use crate::{Config, Policy, Time};
 
@@ -36,12 +37,12 @@ const TRAFFIC_KEPT: f64 = 0.9952;
 pub(crate) struct ModuleLearner {
     pub totals: BTreeMap<BucketKey, Totals>,
     pub test: BucketTest,
-    pub item_totals: BTreeMap<ItemKey, Showings>,
+    pub courses: BTreeMap<ItemKey, Course>,
     pub interpreter: Interpreter,
     pub delay: Delay,
     pub outcomes: OutcomeLearner,
     pub rivalry: Rivalry,
-    panel: Panel,
+    pub panel: Panel,
     tracking: Tracking,
     /// Recent visits as its clicks, and as its exposure the seconds that they took.
     traffic: Tally,
@@ -128,7 +129,7 @@ impl ModuleLearner {
     ) {
         let (visited, random) = (note.visited.second(), self.random_buckets.contains(&note.bucket));
         self.count(note);
-        self.panel.take(note);
+        self.panel.take(note, module);
         if self.tracking.in_gap(visited) {
             return;
         }
@@ -137,7 +138,7 @@ impl ModuleLearner {
         note.appeal.filter(|_| note.is_first).into_iter().for_each(|appeal| self.rivalry.observe_slate(appeal));
         note.click.and(note.appeal).into_iter().for_each(|appeal| self.rivalry.observe_click(appeal));
         for &spot in note.newly_shown {
-            let so_far = || self.item_totals[&spot.item];
+            let so_far = || self.courses[&spot.item].totals;
             self.tracking.observe_exposure(spot.item, so_far, visited, self.interpreter.slot_weight(spot.slot));
             self.interpreter.observe_showing(note.showing(spot), is_random(spot));
         }
@@ -188,7 +189,8 @@ impl ModuleLearner {
             arm.add(*visitor, note.profile, note.visited, count);
         }
         for (spot, added) in note.counts() {
-            *self.item_totals.entry(spot.item).or_default() += added;
+            let slot_weight = self.interpreter.slot_weight(spot.slot);
+            self.courses.entry(spot.item).or_default().add(added, slot_weight, note.visited.second());
             arm.iter_mut().for_each(|(_, arm)| *arm.slot(usize::from(spot.slot) - 1) += added);
         }
     }
@@ -215,7 +217,7 @@ impl ModuleLearner {
             self.traffic = self.traffic * kept
                 + Tally { clicks: 0.0, exposure: INTERVAL as f64 * (1.0 - kept) / (1.0 - TRAFFIC_KEPT) };
         }
-        self.item_totals.retain(|item, _| module.listings.contains_key(item));
+        self.courses.retain(|item, _| module.listings.contains_key(item));
         self.interpreter.fit();
         self.panel.settle(intervals, Time::from_second(now));
         self.outcomes.settle(intervals, now, module);

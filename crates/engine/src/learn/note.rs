@@ -26,8 +26,8 @@ pub(crate) struct Note<'a> {
     pub features: Option<&'a Features>,
     pub profile: &'a Profile,
     pub past_clicks: Option<u8>,
-    /// The slots that were asked for, and what they were given. Only a visit has these.
-    pub placed: Option<(u8, &'a [Spot])>,
+    /// The slate and its spots. Only a visit has these.
+    pub placed: Option<(&'a Slate, &'a [Spot])>,
     pub appeal: Option<Appeal>,
     /// Whether this is the first that is heard of the slate.
     pub is_first: bool,
@@ -40,7 +40,7 @@ pub(crate) struct Note<'a> {
 
 impl<'a> Note<'a> {
     /// `spots` are the slate's.
-    pub fn of_visit(visit: &'a Visit, slate: &Slate, spots: &'a [Spot]) -> Note<'a> {
+    pub fn of_visit(visit: &'a Visit, slate: &'a Slate, spots: &'a [Spot]) -> Note<'a> {
         Note {
             module: slate.module,
             bucket: visit.bucket,
@@ -48,7 +48,7 @@ impl<'a> Note<'a> {
             arrived: visit.id.time,
             user: visit.user,
             visitor: are_tested(spots).then(|| visitor(visit.user, visit.id)),
-            placed: Some((slate.slots, spots)),
+            placed: Some((slate, spots)),
             appeal: slate.appeal,
             features: Some(&visit.features),
             profile: &visit.profile,

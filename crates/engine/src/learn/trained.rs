@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use super::note::Note;
 use crate::catalog::Module;
-use crate::keys::ItemKey;
+use crate::keys::{ItemKey, UserKey};
 use crate::trained::{Evidence, ItemBelief, Link, Sketch, Trained};
 use crate::users::{BeliefKey, Users};
 use crate::{Span, Time};
@@ -107,6 +107,11 @@ impl TrainedLearner {
 
     pub fn discard(&mut self, seconds: &Range<i64>) {
         self.waiting.retain(|slate| !seconds.contains(&slate.visited.second()));
+    }
+
+    /// Their slates go on waiting, as anybody's.
+    pub fn forget(&mut self, is_forgotten: impl Fn(UserKey) -> bool) {
+        self.waiting.iter_mut().for_each(|slate| slate.user = slate.user.filter(|key| !is_forgotten(key.user())));
     }
 
     pub fn settle(&mut self, intervals: i64, service: Service<'_>) {

@@ -1,7 +1,7 @@
 //! One module's buckets for an epoch, and the filling of its slots.
 
 use std::borrow::Cow;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use masthead_models::bandits::{Orderings, Scores, Slots};
 use masthead_models::exposure::SlotWeights;
@@ -21,7 +21,7 @@ use super::{Basis, seeded};
 use crate::config::Bucket;
 use crate::installed::Profile;
 use crate::keys::{ModuleKey, UserKey, VariantKey};
-use crate::learn::{Beliefs, Panel, Snapshot, Subject};
+use crate::learn::{Beliefs, Panel, Panelist, Snapshot, Subject};
 use crate::policy::{LearnFrom, Learning};
 use crate::record::Propensity;
 use crate::rules::Rule;
@@ -48,6 +48,7 @@ pub(super) struct Board {
     pub baselines: Baselines,
     /// Each is made when first needed, so an idle module costs nothing.
     ruling: OnceLock<Ruling>,
+    switched_ruling: OnceLock<Ruling>,
     shuffled: OnceLock<Vec<u16>>,
     editors_scores: OnceLock<Scores>,
 }
@@ -81,6 +82,7 @@ impl Board {
             made: now,
             baselines: Baselines::default(),
             ruling: OnceLock::new(),
+            switched_ruling: OnceLock::new(),
             shuffled: OnceLock::new(),
             editors_scores: OnceLock::new(),
             lineup,
@@ -145,6 +147,11 @@ impl Board {
         self.ruling.get_or_init(|| Ruling::new(&*self.rules, &self.lineup, self.made))
     }
 
+    /// The rules, were the module also switched to the editors' order.
+    pub fn switched_ruling(&self) -> &Ruling {
+        self.switched_ruling.get_or_init(|| Ruling::new(&*self.rules, &self.lineup, self.made).switched())
+    }
+
     /// The lineup in a random order.
     pub fn shuffled(&self) -> &[u16] {
         self.shuffled.get_or_init(|| {
@@ -165,6 +172,13 @@ impl Board {
 
     pub fn panel(&self) -> Option<&Panel> {
         self.snapshot.modules.get(&self.key).map(|learnt| &learnt.panel)
+    }
+
+    /// The latest visitors, or else one stranger.
+    pub fn panelists(&self) -> Vec<&Panelist> {
+        static STRANGER: LazyLock<Panelist> = LazyLock::new(Panelist::stranger);
+        let panel = self.panel().filter(|panel| !panel.is_empty());
+        panel.map_or_else(|| vec![&*STRANGER], |panel| panel.visitors().collect())
     }
 
     /// Makes now the plans that had visits on the board before this one, so that the next visit need not.

@@ -162,12 +162,13 @@ impl<'a> Brief<'a> {
         Slate {
             placements,
             module: self.board.key,
-            wait_for_views: self.board.wait_for_views,
+            wait_for_views: self.board.wait_for_views || self.ask.wait_for_views,
             past_clicks: self.viewer.past_clicks,
             slots: self.ask.slots as u8,
             appeal: None,
             pool: Some(self.board.lineup.pool.key),
             eligible: self.eligible.take(),
+            candidates: self.ask.candidates.map(|candidates| self.board.lineup.eligible(candidates)),
         }
     }
 }

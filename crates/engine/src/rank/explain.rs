@@ -6,9 +6,13 @@ use serde::Serialize;
 
 use super::Ranker;
 use super::board::Board;
-use super::planner::Planner;
+use super::lineup::Lineup;
+use super::planner::{Factors, Planner};
+use super::viewer::Viewer;
+use crate::installed::Profile;
 use crate::keys::ItemKey;
 use crate::record::{Chooser, Placement, Slate, Visit};
+use crate::users::Familiarity;
 
 /// A factor nearer to 1 than this is not worth telling.
 const LEAST_EFFECT: f64 = 0.005;
@@ -41,7 +45,7 @@ pub struct Reason {
     pub factor: f64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Cause {
     Priority,
@@ -81,11 +85,9 @@ impl Ranker {
         let mut viewer = board.viewer(visit.user, &visit.features, &self.basis.users, visit.id.time);
         board.ruling().refresh(&mut viewer);
         let scores = planner.scores_for(&visit.profile, &viewer);
-        let (beliefs, factors) = (
-            planner.beliefs_for(&visit.profile, &viewer),
-            planner.factors(&visit.profile, &viewer).unwrap_or_else(|| planner.no_factors()),
-        );
-        let tastes = planner.taste_scores(&visit.profile);
+        let appraisal = Appraisal::new(planner, lineup, &visit.profile, &viewer);
+        let beliefs = &appraisal.beliefs;
+        let factors = planner.factors(&visit.profile, &viewer).unwrap_or_else(|| planner.no_factors());
         let own = |index: u16| (index, factors[usize::from(index)]);
         let mean = |index: u16| beliefs[usize::from(index)].mean() * f64::from(own(index).1);
         // If no draw prefers it, a rule or shaping passed the better item over.
@@ -99,30 +101,57 @@ impl Ranker {
             left.retain(|&other| other != index);
             let passed_over =
                 placement.chooser == Chooser::Policy && left.iter().any(|&other| is_explored_over(index, other));
-            let editors = lineup.module.standing(&lineup.listings[usize::from(index)].1.item);
-            let belief = beliefs[usize::from(index)];
-            let (usual, mut reasons) = shared_reasons(planner, placement.item, editors, belief);
-            let [seen, read, liking] =
-                placement.familiarity.parts().map(|part| planner.beliefs.leanings.familiar(part));
-            let taste = tastes.as_ref().map_or(0.0, |scores| scores[usize::from(index)]);
-            let own = [(Cause::Tastes, taste), (Cause::Seen, seen), (Cause::Read, read), (Cause::Interests, liking)];
-            reasons.extend(own.map(|(cause, score)| Reason { cause, factor: score.exp().into() }));
-            let belief = belief.times(own.iter().map(|(_, score)| score).sum::<f32>().exp().into());
-            reasons.retain(|reason| reason.factor.ln().abs() >= LEAST_EFFECT);
-            reasons.sort_by(|one, other| other.factor.ln().abs().total_cmp(&one.factor.ln().abs()));
             Explanation {
                 exploration: plain(placement).exploration || (passed_over && board.planner(bucket).is_some()),
-                estimate: Some(Estimate {
-                    estimate: belief.mean(),
-                    standard_deviation: belief.standard_deviation(),
-                    usual,
-                    reasons,
-                }),
+                estimate: Some(appraisal.estimate(index, placement.familiarity)),
                 ..plain(placement)
             }
         };
         slate.placements.iter().map(explain).collect()
     }
+}
+
+/// What a policy makes of a module's items for one visitor.
+pub(super) struct Appraisal<'a> {
+    planner: &'a Planner,
+    lineup: &'a Lineup,
+    beliefs: Vec<Gamma>,
+    tastes: Option<Factors>,
+}
+
+impl<'a> Appraisal<'a> {
+    pub fn new(planner: &'a Planner, lineup: &'a Lineup, profile: &Profile, viewer: &Viewer) -> Appraisal<'a> {
+        Appraisal {
+            planner,
+            lineup,
+            beliefs: planner.beliefs_for(profile, viewer),
+            tastes: planner.taste_scores(profile),
+        }
+    }
+
+    pub fn estimate(&self, index: u16, familiarity: Familiarity) -> Estimate {
+        let Appraisal { planner, lineup, .. } = *self;
+        let (belief, editors) = (self.beliefs[usize::from(index)], lineup.module.standing(lineup.item(index)));
+        let (usual, mut reasons) = shared_reasons(planner, lineup.key(index), editors, belief);
+        let [seen, read, liking] = familiarity.parts().map(|part| planner.beliefs.leanings.familiar(part));
+        let taste = self.tastes.as_ref().map_or(0.0, |scores| scores[usize::from(index)]);
+        let own = [(Cause::Tastes, taste), (Cause::Seen, seen), (Cause::Read, read), (Cause::Interests, liking)];
+        reasons.extend(own.map(|(cause, score)| Reason { cause, factor: score.exp().into() }));
+        let belief = belief.times(own.iter().map(|(_, score)| score).sum::<f32>().exp().into());
+        Estimate {
+            estimate: belief.mean(),
+            standard_deviation: belief.standard_deviation(),
+            usual,
+            reasons: telling(reasons),
+        }
+    }
+}
+
+/// Those worth telling, the strongest first.
+pub(super) fn telling(mut reasons: Vec<Reason>) -> Vec<Reason> {
+    reasons.retain(|reason| reason.factor.ln().abs() >= LEAST_EFFECT);
+    reasons.sort_by(|one, other| other.factor.ln().abs().total_cmp(&one.factor.ln().abs()));
+    reasons
 }
 
 /// The usual click rate, and the steps from there to `belief`.

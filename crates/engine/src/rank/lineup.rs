@@ -5,11 +5,11 @@ use std::sync::{Arc, OnceLock};
 use foldhash::HashMap;
 
 use super::related::WordIndex;
-use crate::Time;
 use crate::catalog::{Listing, Module};
 use crate::keys::{ItemKey, ModuleKey, PoolKey};
 use crate::record::Pool;
 use crate::users::tag;
+use crate::{Item, Time, link};
 
 /// Everything in ranking refers to an item by its index here, which is its place in the editors' order.
 #[derive(Debug)]
@@ -25,6 +25,8 @@ pub(super) struct Lineup {
     sorted_keys: Vec<ItemKey>,
     words: OnceLock<WordIndex>,
     by_tag: HashMap<u32, u16>,
+    /// By each of [`link::hashes`]. None where the same page is on several hosts.
+    by_link: OnceLock<HashMap<u64, Option<(u16, u64)>>>,
     /// For each topic, its items, and its share of the topics of each. Made for the first user who has clicked.
     by_topic: OnceLock<HashMap<u32, Vec<(u16, f32)>>>,
 }
@@ -46,6 +48,7 @@ impl Lineup {
             sorted_keys,
             words: OnceLock::new(),
             by_tag: keys().map(tag).zip(0..).collect(),
+            by_link: OnceLock::new(),
             by_topic: OnceLock::new(),
             listings,
         }
@@ -58,6 +61,27 @@ impl Lineup {
     #[inline]
     pub fn key(&self, index: u16) -> ItemKey {
         self.listings[usize::from(index)].0
+    }
+
+    pub fn item(&self, index: u16) -> &Item {
+        &self.listings[usize::from(index)].1.item
+    }
+
+    /// The host counts only where it must, so that relative links and a staging site's find their items too.
+    pub fn index_of_link(&self, link: &str) -> Option<u16> {
+        let by_link = self.by_link.get_or_init(|| {
+            let mut by_link = HashMap::default();
+            let links =
+                self.all.iter().filter_map(|&index| Some((index, link::hashes(self.item(index).url.as_ref()?)?)));
+            for (index, hashes @ [whole, _]) in links {
+                for hash in hashes {
+                    let first = by_link.entry(hash).or_insert(Some((index, whole)));
+                    *first = first.filter(|(_, other)| *other == whole);
+                }
+            }
+            by_link
+        });
+        link::hashes(link)?.iter().find_map(|hash| *by_link.get(hash)?).map(|(index, _)| index)
     }
 
     pub fn shares_an_item_with(&self, other: &Lineup) -> bool {

@@ -6,7 +6,9 @@ mod brief;
 mod compositor;
 mod explain;
 mod forecast;
+mod groups;
 mod lineup;
+mod overview;
 mod page;
 mod planner;
 mod preference;
@@ -33,6 +35,7 @@ use crate::keys::{BucketKey, ItemKey, ModuleKey, UserKey};
 use crate::learn::Snapshot;
 use crate::record::{Pool, Slate, Versions, Visit, VisitId};
 use crate::rules::Rule;
+use crate::settings::Settings;
 use crate::users::Remembered;
 use crate::{Config, Features, Item, Refusal, State, Time, limits};
 use board::Board;
@@ -40,6 +43,7 @@ use brief::{Brief, Picks};
 pub use explain::{Cause, Estimate, Explanation, Reason};
 pub use forecast::Forecast;
 use lineup::Lineup;
+pub use overview::Overview;
 pub use related::Kinship;
 pub use shaper::ShapingReport;
 pub use what_if::{Price, Showing, Status};
@@ -56,11 +60,13 @@ pub struct Ask<'a> {
     pub filter: Option<&'a Conditions>,
     /// The item beside which the module stands. It is left out, and the `related` policy ranks the others by it.
     pub related_to: Option<ItemKey>,
+    /// Even if the module is not set to.
+    pub wait_for_views: bool,
 }
 
 impl<'a> Ask<'a> {
     pub const fn new(module: &'a str, slots: usize) -> Ask<'a> {
-        Ask { module, slots, candidates: None, exclude: &[], filter: None, related_to: None }
+        Ask { module, slots, candidates: None, exclude: &[], filter: None, related_to: None, wait_for_views: false }
     }
 }
 
@@ -95,6 +101,7 @@ pub struct Basis {
     pub snapshot: Arc<Snapshot>,
     pub models: Models,
     pub users: Remembered,
+    pub settings: Arc<Settings>,
     config_version: u64,
 }
 
@@ -102,8 +109,8 @@ impl Basis {
     /// The state's items and config, with a snapshot that may be older. An item that it lacks gets the prior.
     pub fn new(state: &State, snapshot: Arc<Snapshot>) -> Basis {
         let (config, catalog) = (state.config().clone(), state.catalog().clone());
-        let (models, users) = (state.models().clone(), state.users());
-        Basis { config, catalog, snapshot, models, users, config_version: state.config_version() }
+        let (models, users, settings) = (state.models().clone(), state.users(), state.settings().clone());
+        Basis { config, catalog, snapshot, models, users, settings, config_version: state.config_version() }
     }
 }
 
@@ -129,7 +136,7 @@ impl Ranker {
         Ranker::build(basis, now, seed, Ranker::MOST_DRAWS, None)
     }
 
-    /// The next ranker, for the same config. It reuses the pools and plans that have not changed.
+    /// The next ranker. It reuses the pools and plans that have not changed, so a new config needs a new snapshot.
     pub fn renewed(&self, basis: Basis, now: Time, draws: usize) -> Ranker {
         Ranker::build(basis, now.max(self.made), self.seed, draws, Some(self))
     }
@@ -188,23 +195,16 @@ impl Ranker {
         now: Time,
         rng: &mut impl Rng,
     ) -> Result<Ranked<'_>, Refusal> {
-        if !(1..=limits::MODULES_A_VISIT).contains(&asks.len()) {
-            return Err(Refusal::new("modules", format!("a visit has from 1 to {} modules", limits::MODULES_A_VISIT)));
-        }
+        let boards = self.boards_for(asks)?;
         let lot = visitor.user.map_or_else(|| rng.random(), |user| user.lot) as f64 / 2f64.powi(64);
         let bucket = self.buckets.iter().position(|(_, total)| lot < *total).unwrap_or(self.buckets.len() - 1);
         let (user, now) = (visitor.user.map(|user| user.key), now.max(self.made));
         user.inspect(|&user| self.add_interests(user, &mut visitor.features));
         let (mut profile, mut briefs) = (self.profile(&visitor.features), SmallVec::<[Brief<'_>; 1]>::new());
-        let mut boards = SmallVec::<[&Board; 2]>::new();
-        for (at, ask) in asks.iter().enumerate() {
-            let board = self
-                .board_for(ask, &asks[..at])
-                .map_err(|(field, reason)| Refusal::new(format!("modules[{at}].{field}"), reason))?;
+        for (ask, &board) in asks.iter().zip(&boards) {
             let viewer = board.viewer(user, &visitor.features, &self.basis.users, now);
             board.sketch(&viewer, &mut profile);
             briefs.push(Brief::new(board, board.ruling(), *ask, viewer, &visitor.features, now));
-            boards.push(board);
         }
         let picks = match user.filter(|_| boards.iter().any(|board| board.is_steady)) {
             // A slate is held from the next epoch on, so until then a reload must have the same luck.
@@ -215,7 +215,7 @@ impl Ranker {
         };
         let mut items = Vec::with_capacity(16);
         for (board, picks) in boards.iter().zip(&picks) {
-            items.extend(picks.iter().map(|&(index, _)| &board.lineup.listings[usize::from(index)].1.item));
+            items.extend(picks.iter().map(|&(index, _)| board.lineup.item(index)));
         }
         let pools = boards.iter().map(|board| board.lineup.pool.clone()).collect();
         let slates = slates(&mut briefs, &picks, bucket, &profile, rng);
@@ -230,6 +230,46 @@ impl Ranker {
             versions: Some(Versions { snapshot: snapshot.time, catalog: catalog.version(), config: *config_version }),
         };
         Ok(Ranked { visit, items, pools })
+    }
+
+    /// The editors' order under the rules, a slate for each module. It is the same each time, and is no visit.
+    pub fn editors_order(&self, asks: &[Ask<'_>], now: Time) -> Result<Vec<Vec<&Item>>, Refusal> {
+        let (boards, nobody) = (self.boards_for(asks)?, Features::default());
+        let mut briefs = Vec::new();
+        for (ask, board) in asks.iter().zip(&boards) {
+            briefs.push(Brief::new(
+                board,
+                board.switched_ruling(),
+                *ask,
+                Default::default(),
+                &nobody,
+                now.max(self.made),
+            ));
+        }
+        let picks = fill(&mut briefs, 0, &Profile::default(), &mut seeded(0, []));
+        Ok(boards
+            .iter()
+            .zip(&picks)
+            .map(|(board, picks)| picks.iter().map(|&(index, _)| board.lineup.item(index)).collect())
+            .collect())
+    }
+
+    /// The live item that has this id or, failing that, this link.
+    pub fn find_live(&self, module: ModuleKey, id_or_link: &str) -> Option<&Item> {
+        let lineup = &self.boards.get(&module)?.lineup;
+        let index = lineup.index(ItemKey::of(id_or_link)).or_else(|| lineup.index_of_link(id_or_link))?;
+        Some(lineup.item(index))
+    }
+
+    fn boards_for(&self, asks: &[Ask<'_>]) -> Result<SmallVec<[&Board; 2]>, Refusal> {
+        if !(1..=limits::MODULES_A_VISIT).contains(&asks.len()) {
+            return Err(Refusal::new("modules", format!("a visit has from 1 to {} modules", limits::MODULES_A_VISIT)));
+        }
+        let board = |(at, ask)| {
+            let refuse = |(field, reason)| Refusal::new(format!("modules[{at}].{field}"), reason);
+            self.board_for(ask, &asks[..at]).map_err(refuse)
+        };
+        asks.iter().enumerate().map(board).collect()
     }
 
     /// The error has the field that is at fault.

@@ -85,6 +85,10 @@ impl Ruling {
         ruling
     }
 
+    pub fn switched(self) -> Ruling {
+        Ruling { is_switched: true, ..self }
+    }
+
     fn add(&mut self, rule: &Rule, named: Option<u16>, lineup: &Lineup, now: Time) {
         let (size, listing) = (lineup.listings.len(), |index: u16| &lineup.listings[usize::from(index)].1);
         let picked = |conditions: &Conditions| -> Vec<u16> {

@@ -15,6 +15,7 @@ use super::planner::{Factors, Planner};
 use crate::config::Bucket;
 use crate::installed::Profile;
 use crate::keys::{ModelKey, ModuleKey};
+use crate::settings::TradeOff;
 use crate::shaping::{CurvePoint, Shaped, Shaping};
 use crate::{Item, Time};
 
@@ -133,6 +134,20 @@ impl Ranker {
             })
         };
         Some(self.basis.config.buckets.iter().enumerate().filter_map(report).collect())
+    }
+
+    /// What the main bucket could trade for an outcome that has these `values`. Empty if it cannot be shaped.
+    pub fn trade_off_curve(&self, module: ModuleKey, outcome: &str, values: Arc<Values>, now: Time) -> Vec<CurvePoint> {
+        let curve = || {
+            let (board, config) = (self.boards.get(&module)?, &self.basis.config);
+            let trade_off = TradeOff { outcome: outcome.into(), keep_clicks: 1.0 };
+            let (named, shaping) = trade_off.shape(config, &board.lineup.module.id).ok()?;
+            let segments = named.policy.learning()?.segments;
+            let shaper = Shaper { shaping, values: Some(values), shaped: None, segments, sections: OnceLock::new() };
+            let (program, _, demands) = self.pose(board, board.planner(0)?, &shaper, now)?;
+            Some(CurvePoint::all(&program, &demands))
+        };
+        curve().unwrap_or_default()
     }
 
     /// Each recent visitor is a segment, with their own click rates, eligible items and free slots.

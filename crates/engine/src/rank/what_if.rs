@@ -11,7 +11,7 @@ use super::{Ask, Ranker, page};
 use crate::Time;
 use crate::installed::Profile;
 use crate::keys::{ItemKey, ModuleKey};
-use crate::learn::Panelist;
+use crate::learn::{Panel, Panelist};
 use crate::rules::{Amendment, Rule, RuleId};
 
 /// Standard deviations of what the beliefs leave out. Over the next hour, all clicks change by a share with the traffic,
@@ -46,6 +46,7 @@ pub enum Status {
     Showing,
     NotStarted,
     Ended,
+    NotOffered,
     RuledOut,
     Outranked,
 }
@@ -123,6 +124,10 @@ impl Ranker {
             };
             return Some(Showing { status, share: 0.0, rules: Vec::new(), reason });
         };
+        if self.reach_of(index, board, &[], now).0 == 0.0 {
+            let reason = "the latest pages have not had it among their candidates".into();
+            return Some(Showing { status: Status::NotOffered, share: 0.0, rules: Vec::new(), reason });
+        }
         let mut active = self.basis.catalog.rules().active(now);
         active.retain(|(_, rule)| rule.is_for(&board.lineup.module.id));
         active.retain(|(_, rule)| rule.item().is_none_or(|id| board.lineup.index(ItemKey::of(id)).is_some()));
@@ -147,9 +152,7 @@ impl Ranker {
 
     /// The share of visitors for whom the item is eligible, and that of the main bucket's slates which have it.
     fn reach_of(&self, index: u16, board: &Board, rules: &Rules, now: Time) -> (f64, f64) {
-        let (ruling, stranger) = (ruling(rules, board, now), Panelist::stranger());
-        let mut panelists: Vec<_> = board.panel().into_iter().flat_map(|panel| panel.visitors()).collect();
-        panelists.extend(panelists.is_empty().then_some(&stranger));
+        let (ruling, panelists) = (ruling(rules, board, now), board.panelists());
         let (mut eligible, mut shown) = (0.0, 0.0);
         for panelist in &panelists {
             let brief = self.recall(board, &ruling, panelist, now);
@@ -181,7 +184,8 @@ impl Ranker {
                 .into_iter()
                 .for_each(|own| *own = spot.familiarity);
         }
-        let ask = Ask::new(&board.lineup.module.id, panelist.slots.into());
+        let candidates = board.panel().filter(|_| panelist.had_candidates).map(Panel::candidates);
+        let ask = Ask { candidates, ..Ask::new(&board.lineup.module.id, panelist.slots.into()) };
         Brief::new(board, ruling, ask, viewer, &panelist.features, now)
     }
 }

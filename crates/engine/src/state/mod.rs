@@ -1,25 +1,32 @@
 //! Everything that the journal's records add up to.
 
+mod pulse;
 mod slow_work;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use masthead_models::outcomes::Values;
 use serde::{Deserialize, Serialize};
 
-use crate::access::AccessKey;
+use crate::access::Credential;
 use crate::catalog::Catalog;
+use crate::forgetting::{Tombstones, forget_in};
 use crate::installed::Models;
-use crate::keys::{BucketKey, ModelKey, ModuleKey};
-use crate::learn::{Plans, Reducer, Snapshot, Surroundings};
+use crate::keys::{BucketKey, ItemKey, ModelKey, ModuleKey};
+use crate::learn::{CoursePoint, Plans, Reducer, Snapshot, Surroundings};
 use crate::record::{Control, Event, Spot, Visit, VisitId};
 use crate::report::{Gap, Report, Totals};
+use crate::settings::Settings;
 use crate::users::{Deed, Remembered, Users};
 use crate::{Config, Lesson, Record, Span, Time};
+pub use pulse::Pulse;
 
 /// So few that restoring only some of them misleads no model.
 const FEW_VISITS: u64 = 20;
+/// A point of an item's course has at least the exposure in which a usual item gets this many clicks.
+const CLICKS_A_POINT: f64 = 3.0;
 
 /// A fold over the journal: equal records give equal states, whenever [`State::advance`] was called in between.
 ///
@@ -27,12 +34,16 @@ const FEW_VISITS: u64 = 20;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct State {
     now: Time,
+    given_config: Arc<Config>,
+    settings: Arc<Settings>,
+    /// Those two together.
     config: Arc<Config>,
     config_version: u64,
     bucket_names: BTreeMap<BucketKey, String>,
     catalog: Catalog,
-    access_keys: BTreeMap<String, AccessKey>,
+    credentials: BTreeMap<String, Credential>,
     journaled: Journaled,
+    tombstones: Tombstones,
     models: Models,
     replaced: Models,
     reducer: Reducer,
@@ -71,14 +82,12 @@ impl State {
     /// Takes in the next record.
     pub fn apply(&mut self, record: &Record) {
         self.now = self.now.max(record.time().unwrap_or(self.now));
+        if let Record::Visit(visit @ Visit { versions: Some(_), .. }) = record {
+            self.journaled.runs.insert(visit.id.run, (self.now, visit.id.number));
+        }
         match record {
-            Record::Visit(visit) => {
-                if visit.versions.is_some() {
-                    let latest = self.journaled.runs.entry(visit.id.run).or_default();
-                    *latest = (self.now, visit.id.number);
-                }
-                self.apply_visit(visit);
-            }
+            _ if self.tombstones.hide(record) => {}
+            Record::Visit(visit) => self.apply_visit(visit),
             Record::Event(event) => self.apply_event(event),
             Record::Credit(credit) => {
                 let (reducer, around) = &mut self.parts();
@@ -158,6 +167,21 @@ impl State {
         Some(Report::new(self.catalog.module(key)?, self.reducer.module(key)?, self))
     }
 
+    /// An item's click rate over its life. None if the module has no such item.
+    pub fn course(&self, module: ModuleKey, item: ItemKey) -> Option<Vec<CoursePoint>> {
+        self.catalog.module(module)?.listings.get(&item)?;
+        let learner = self.reducer.module(module)?;
+        let Totals { showings, clicks, .. } = Totals::sum(learner.totals.values());
+        let least_exposure = CLICKS_A_POINT * showings as f64 / (clicks as f64).max(1.0);
+        Some(learner.courses.get(&item).map(|course| course.points(least_exposure, self.now)).unwrap_or_default())
+    }
+
+    /// For each outcome of the module, by name, what a click on each item is expected to bring.
+    pub fn outcome_values(&self, module: ModuleKey) -> Option<Vec<(String, Arc<Values>)>> {
+        let values = self.reducer.module(module)?.outcomes.values(self.now, self.catalog.module(module)?);
+        Some(values.map(|(name, values)| (name.into(), values.into())).collect())
+    }
+
     /// How many slates have been served, in all modules.
     pub fn slates(&self) -> u64 {
         self.catalog.modules().flat_map(|(key, _)| self.totals(key)).map(|(_, totals)| totals.visits).sum()
@@ -199,6 +223,19 @@ impl State {
         &self.config
     }
 
+    /// The config without the settings.
+    pub fn given_config(&self) -> &Arc<Config> {
+        &self.given_config
+    }
+
+    pub fn settings(&self) -> &Arc<Settings> {
+        &self.settings
+    }
+
+    pub fn tombstones(&self) -> &Tombstones {
+        &self.tombstones
+    }
+
     /// 0 until the first config is recorded.
     pub fn config_version(&self) -> u64 {
         self.config_version
@@ -232,8 +269,8 @@ impl State {
     }
 
     /// By name.
-    pub fn access_keys(&self) -> &BTreeMap<String, AccessKey> {
-        &self.access_keys
+    pub fn credentials(&self) -> &BTreeMap<String, Credential> {
+        &self.credentials
     }
 
     pub fn journaled(&self) -> &Journaled {
@@ -252,15 +289,12 @@ impl State {
         self.advance(self.now);
         match control {
             Control::Configured(config) => {
-                (self.config, self.config_version) = (config.clone(), self.config_version + 1);
-                self.bucket_names.extend(config.buckets.iter().map(|bucket| (bucket.key(), bucket.name.clone())));
-                self.catalog.configure(config);
-                self.users.limit_to(config.user_bytes);
-                self.models.retain(|key, _| config.models_in_use().any(|(name, _)| ModelKey::of(name) == *key));
-                self.replaced.retain(|key, _| self.models.contains_key(key));
-                for (_, module) in self.catalog.modules() {
-                    self.reducer.configure(module, config, &self.models, self.now);
-                }
+                self.given_config = config.clone();
+                self.configure();
+            }
+            Control::Set(settings) => {
+                self.settings = settings.clone();
+                self.configure();
             }
             Control::Items(change) => {
                 let (changed, retitled) = self.catalog.apply(change, self.now);
@@ -272,15 +306,37 @@ impl State {
             }
             Control::Rules(amendment, by) => self.catalog.amend_rules(amendment, by, self.now),
             Control::Installed(installation) => {
+                let installation = &mut installation.clone();
+                self.tombstones.erase_from(installation);
                 let replaced = self.models.insert(installation.key, installation.model.clone());
                 self.replaced.extend(replaced.map(|model| (installation.key, model)));
                 self.users.adopt(&installation.users);
                 self.reducer.install(installation, &self.catalog, &self.models, self.now);
             }
-            Control::KeyAdded(key) => drop(self.access_keys.insert(key.name.clone(), key.clone())),
-            Control::KeyRevoked(name) => drop(self.access_keys.remove(name)),
+            Control::Granted(key) => drop(self.credentials.insert(key.name.clone(), key.clone())),
+            Control::Revoked(name) => drop(self.credentials.remove(name)),
             Control::Clock => {}
             Control::Outage(times) => self.reducer.add_gap(times),
+            Control::Forgotten(user) => {
+                self.tombstones.add(*user, self.now);
+                self.users.forget(*user, &self.catalog);
+                self.reducer.forget(*user);
+                self.models.values_mut().chain(self.replaced.values_mut()).for_each(|model| forget_in(model, *user));
+            }
+            Control::Erased(before) => self.tombstones.remove_before(*before),
         }
+    }
+
+    fn configure(&mut self) {
+        let config = Arc::new(self.settings.over(&self.given_config));
+        self.bucket_names.extend(config.buckets.iter().map(|bucket| (bucket.key(), bucket.name.clone())));
+        self.catalog.configure(&config);
+        self.users.limit_to(config.user_bytes);
+        self.models.retain(|key, _| config.models_in_use().any(|(name, _)| ModelKey::of(name) == *key));
+        self.replaced.retain(|key, _| self.models.contains_key(key));
+        for (_, module) in self.catalog.modules() {
+            self.reducer.configure(module, &config, &self.models, self.now);
+        }
+        (self.config, self.config_version) = (config, self.config_version + 1);
     }
 }

@@ -41,6 +41,15 @@ impl<K: Copy + Eq + Hash> Roster<K> {
     }
 }
 
+impl Roster<UserKey> {
+    /// Gives a user's place a key that follows from the place alone.
+    pub(crate) fn unlink(&mut self, user: UserKey) {
+        let Some(index) = self.indexes.remove(&user) else { return };
+        self.keys[index as usize] = UserKey(index.into());
+        self.indexes.insert(UserKey(index.into()), index);
+    }
+}
+
 impl<K: Copy + Eq + Hash> FromIterator<K> for Roster<K> {
     fn from_iter<I: IntoIterator<Item = K>>(keys: I) -> Roster<K> {
         let keys: Vec<K> = keys.into_iter().collect();

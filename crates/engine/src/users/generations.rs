@@ -73,6 +73,18 @@ impl<T: Kept> Generations<T> {
         });
     }
 
+    /// Its room is free again once its generation has passed.
+    pub fn remove(&self, key: u64) {
+        change(self.partition(key), |Partition { young, old, .. }| (young.remove(&key), old.remove(&key)));
+    }
+
+    /// Removes the entries that `picks` among those in the partition of `key`.
+    pub fn remove_beside(&self, key: u64, picks: impl Fn(&T) -> bool) {
+        change(self.partition(key), |Partition { young, old, .. }| {
+            [young, old].map(|generation| generation.retain(|_, entry| !picks(entry)))
+        });
+    }
+
     /// Forgets what is too old by `now`.
     pub fn reach(&self, now: Time) {
         for partition in self.0.iter().filter(|partition| read(partition).age < age::<T>(now)) {

@@ -71,10 +71,11 @@ pub struct Deed {
 
 /// A user in a module, to one version of a trained model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) struct BeliefKey(u64);
+pub(crate) struct BeliefKey(u64, UserKey);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Belief {
+    user: UserKey,
     as_of: Time,
     belief: Box<UserBelief>,
 }
@@ -125,6 +126,19 @@ impl Users {
         earner
     }
 
+    pub fn forget(&mut self, user: UserKey, catalog: &Catalog) {
+        let Remembered { memories, sightings, beliefs, holds } = &self.shared;
+        let held: Vec<_> = catalog.modules().map(|(module, _)| within_partition(user, module.0)).collect();
+        self.pending.retain(|deed| deed.user != user);
+        self.pending_beliefs.retain(|key, _| key.user() != user);
+        self.pending_holds.retain(|(key, ..)| !held.contains(key));
+        self.last_clicks.remove(user.0);
+        memories.remove(user.0);
+        sightings.remove(user.0);
+        beliefs.remove_beside(user.0, |belief| belief.user == user);
+        held.into_iter().for_each(|key| holds.remove(key));
+    }
+
     fn room(&self, sixteenths: u64) -> u64 {
         self.bytes / 16 * sixteenths
     }
@@ -144,7 +158,7 @@ impl Users {
     }
 
     pub fn keep(&mut self, key: BeliefKey, as_of: Time, belief: UserBelief) {
-        self.pending_beliefs.insert(key, Belief { as_of, belief: belief.into() });
+        self.pending_beliefs.insert(key, Belief { user: key.1, as_of, belief: belief.into() });
     }
 
     /// The unpublished beliefs about as many of the latest users as fit in `bytes`.
@@ -236,9 +250,23 @@ impl Remembered {
     }
 }
 
+impl UserBeliefs {
+    pub fn users(&self) -> impl Iterator<Item = UserKey> {
+        self.0.iter().map(|(key, _)| key.user())
+    }
+
+    pub fn forget(&mut self, is_forgotten: impl Fn(UserKey) -> bool) {
+        self.0.retain(|(key, _)| !is_forgotten(key.user()));
+    }
+}
+
 impl BeliefKey {
     pub fn of(user: UserKey, model: ModelKey, version: u32, module: ModuleKey) -> BeliefKey {
-        BeliefKey(within_partition(user, module.0 ^ (u64::from(model.0) << 32 | u64::from(version))))
+        BeliefKey(within_partition(user, module.0 ^ (u64::from(model.0) << 32 | u64::from(version))), user)
+    }
+
+    pub fn user(self) -> UserKey {
+        self.1
     }
 }
 

@@ -90,8 +90,8 @@ impl Survey {
             }
             Record::Pool(pool) => pool.items.iter().for_each(|id| self.add_item(id)),
             Record::Control(_, Control::Items(change)) => match change.edit {
-                Edit::Put(items) | Edit::ReplaceAll(items) => items.iter().for_each(|item| self.add_item(&item.id)),
                 Edit::Remove(id) => self.add_item(&id),
+                edit => edit.items().iter().for_each(|item| self.add_item(&item.id)),
             },
             Record::Control(..) => {}
         }

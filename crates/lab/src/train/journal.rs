@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use foldhash::HashMap;
-use masthead_engine::catalog::{Catalog, Edit, ItemsChange};
+use masthead_engine::catalog::Catalog;
 use masthead_engine::keys::ItemKey;
 use masthead_engine::record::Control;
 use masthead_engine::trained::exported_id;
@@ -87,12 +87,8 @@ impl Rows {
 
 impl KnownItems {
     pub(crate) fn add_record(&mut self, record: &Record) {
-        if let Record::Control(
-            _,
-            Control::Items(ItemsChange { edit: Edit::Put(items) | Edit::ReplaceAll(items), .. }),
-        ) = record
-        {
-            items.iter().for_each(|item| self.add(item));
+        if let Record::Control(_, Control::Items(change)) = record {
+            change.edit.items().iter().for_each(|item| self.add(item));
         }
     }
 

@@ -30,7 +30,9 @@ pub fn run(arguments: Arguments) -> Result<()> {
         let listener = network::listen(&arguments.listen).await?;
         let demo = Demo::open(arguments.seed).await?;
         let address = listener.local_addr()?;
-        print(format_args!("Open http://{address} to see a front page with simulated readers. Ctrl-C stops it."))?;
+        print(format_args!(
+            "Open http://{address} to see a news site with simulated readers, and its console. Ctrl-C stops it."
+        ))?;
         Ok(demo.serve(listener, stop).await?)
     })
 }

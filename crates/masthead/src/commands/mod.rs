@@ -3,6 +3,7 @@
 pub mod demo;
 pub mod evaluate;
 pub mod export;
+pub mod items;
 pub mod predict;
 pub mod segment;
 pub mod serve;

@@ -48,7 +48,9 @@ pub fn run(arguments: Arguments) -> Result<()> {
         let stop = stop_signal()?;
         let server = Server::open(options)?;
         let listener = network::listen(&arguments.listen).await?;
-        print(format_args!("Masthead is listening on http://{}", listener.local_addr()?))?;
+        let address = listener.local_addr()?;
+        print(format_args!("Masthead is listening on http://{address}"))?;
+        tracing::info!("the console is at http://{address}/console; sign in as admin, with the admin key");
         server.serve(listener, Default::default(), stop).await.context("the last visits were not stored")
     })
 }

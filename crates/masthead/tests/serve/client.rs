@@ -14,6 +14,7 @@ pub static OPENAPI: LazyLock<Value> =
 pub struct Client {
     pub address: String,
     key: Option<String>,
+    headers: Vec<(String, String)>,
     agent: ureq::Agent,
 }
 
@@ -41,11 +42,26 @@ impl Reply {
 impl Client {
     pub fn new(address: &str, key: Option<&str>) -> Client {
         let agent = ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().into();
-        Client { address: address.into(), key: key.map(Into::into), agent }
+        Client { address: address.into(), key: key.map(Into::into), headers: Vec::new(), agent }
     }
 
     pub fn with_key(&self, key: Option<&str>) -> Client {
         Client::new(&self.address, key)
+    }
+
+    pub fn with_header(&self, name: &str, value: &str) -> Client {
+        let mut client = self.clone();
+        client.headers.push((name.into(), value.into()));
+        client
+    }
+
+    pub fn patch(&self, path: &str, body: impl ToString) -> Reply {
+        self.send("PATCH", path, body)
+    }
+
+    /// A client with a new key of this role.
+    pub fn as_role(&self, role: &str) -> Client {
+        self.with_key(self.post("/v1/keys", json!({"name": role, "role": role})).ok()["key"].as_str())
     }
 
     pub fn try_send(&self, method: &str, path: &str, body: &str) -> Result<Reply, ureq::Error> {
@@ -56,6 +72,7 @@ impl Client {
         if let Some(key) = &self.key {
             request = request.header("Authorization", format!("Bearer {key}"));
         }
+        request = self.headers.iter().fold(request, |request, (name, value)| request.header(name, value));
         // A server hangs up after a body that it has no use for, which the next request could run into.
         let body = if method == "GET" { "" } else { body };
         let (head, mut body) = self.agent.run(request.body(body)?)?.into_parts();
@@ -148,4 +165,16 @@ fn check(method: &str, path: &str, content_type: &str, reply: &Reply) {
         });
         schemas.validate(&reply.body, index).unwrap_or_else(|error| panic!("{method} {path}: {error:#}"));
     });
+}
+
+/// Waits for what another thread of the server is to do.
+#[track_caller]
+pub fn eventually(mut is_done: impl FnMut() -> bool) {
+    let done = (0..1_200).any(|_| {
+        is_done() || {
+            std::thread::sleep(std::time::Duration::from_millis(50));
+            false
+        }
+    });
+    assert!(done, "it never happened");
 }

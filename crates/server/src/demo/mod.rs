@@ -1,40 +1,45 @@
-//! A sample front page on a real server, with simulated readers and a clock that runs faster than life.
+//! A sample news site on a real server, with simulated readers and a clock that runs faster than life.
 
-mod page;
+mod newspaper;
 mod readers;
-mod scoreboard;
 
 use std::io;
 use std::pin::pin;
 use std::time::Duration;
 
+use masthead_engine::access::Role;
 use masthead_engine::rank::Ask;
 use masthead_engine::{Config, Span};
 use masthead_store::Unavailable;
 use readers::Readers;
-use scoreboard::Scoreboard;
 use tempfile::TempDir;
 use tokio::net::TcpListener;
-use tokio::sync::watch;
 use tokio::time::{self, MissedTickBehavior};
 
+use crate::access::{hash_password, new_key};
 use crate::{Options, Problem, Server, StartError};
 
-/// Each real `TICK`, the site lives through a `STEP`.
+/// Each real tick, the site lives through a step: a long one until its morning is over and there is a lift to show, and
+/// then one short enough for a person to follow a story.
 const TICK: Duration = Duration::from_millis(200);
-const STEP: Span = Span::minutes(2);
+const MORNING: Span = Span::hours(6);
+const MORNING_STEP: Span = Span::minutes(5);
+const STEP: Span = Span::seconds(2);
 
-/// The page in `assets` has a place for each of these slots.
 const FRONT: Ask<'_> = Ask::new("front", 7);
+/// Whoever opens the site is signed in to its console as this editor.
+const EDITOR: &str = "guest";
 
-/// The baselines are large so that the chart settles quickly. A real site's are too small to teach it much, so here
-/// Masthead learns from its own third alone.
+/// The baselines are large so that the lift settles quickly. A real site's are too small to teach it much, so here
+/// Masthead learns from its own readers alone.
 const CONFIG: &str = r#"
 policy = "masthead"
 policies.masthead = { preset = "auto", learn_from = "own" }
-buckets.editorial.share = 0.333
-buckets.random.share = 0.333
+buckets.editorial.share = 0.1
+buckets.random.share = 0.05
 modules.front.public = true
+modules.read-next = { public = true, pool = "front", policy = "related" }
+public = { visits_an_hour = 1000, clicks_an_item = 100 }
 journal.max_megabytes = 32
 "#;
 
@@ -54,7 +59,6 @@ pub enum DemoError {
 pub struct Demo {
     server: Server,
     readers: Readers,
-    scoreboard: watch::Sender<Scoreboard>,
     folder: TempDir,
 }
 
@@ -70,15 +74,15 @@ impl Demo {
             admin_key: None,
         })?;
         let readers = Readers::start(server.service().clone(), seed).await?;
-        let scoreboard = watch::Sender::new(Scoreboard::new(server.service()).await);
-        Ok(Demo { server, readers, scoreboard, folder })
+        let account = server.service().grant(EDITOR.into(), Role::Editor, hash_password(&new_key()));
+        account.await.map_err(DemoError::Refused)?;
+        Ok(Demo { server, readers, folder })
     }
 
     /// Serves the page and the API until `stop`, and then removes the folder.
     pub async fn serve(self, listener: TcpListener, stop: impl Future<Output = ()>) -> Result<(), DemoError> {
-        let Demo { server, mut readers, scoreboard, folder } = self;
-        let (service, routes) = (server.service().clone(), page::routes(scoreboard.subscribe()));
-        let mut outcome = Ok(());
+        let Demo { server, mut readers, folder } = self;
+        let (routes, mut outcome) = (newspaper::routes(server.service().clone()), Ok(()));
         let simulate = async {
             let (mut ticks, mut stop) = (time::interval(TICK), pin!(stop));
             // A busy machine slows the simulation down, and never has to catch up.
@@ -86,10 +90,8 @@ impl Demo {
             while outcome.is_ok() {
                 tokio::select! {
                     () = &mut stop => break,
-                    _ = ticks.tick() => outcome = readers.step().await,
+                    _ = ticks.tick() => outcome = readers.step(if readers.lived() < MORNING { MORNING_STEP } else { STEP }).await,
                 }
-                let report = scoreboard::report(&service).await;
-                scoreboard.send_modify(|scoreboard| scoreboard.update(&report, &service));
             }
         };
         let stored = server.serve(listener, routes, simulate).await;

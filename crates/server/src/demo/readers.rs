@@ -2,16 +2,14 @@
 
 use std::sync::Arc;
 
-use masthead_engine::item::ItemPatch;
-use masthead_engine::join::{Checked, Claim, Ticket};
+use masthead_engine::join::{Checked, Claim, Kind, Ticket};
 use masthead_engine::keys::ItemKey;
 use masthead_engine::{Span, Time};
 use masthead_lab::simulate::{Arrival, Delayed, Settings, World};
-use serde::Deserialize;
-use serde_json::json;
 
-use super::{DemoError, FRONT, STEP};
+use super::{DemoError, FRONT, newspaper};
 use crate::Service;
+use crate::service::Treatment;
 
 const SETTINGS: Settings = Settings { visits_a_day: 1_000_000, slots: FRONT.slots, ..Settings::DEFAULT };
 /// The demo opens with the morning rush, and not in the small hours.
@@ -22,7 +20,7 @@ pub(super) struct Readers {
     world: World,
     now: Time,
     next_visit: u64,
-    clicks: Delayed<(Ticket, Checked)>,
+    events: Delayed<(Ticket, Checked)>,
 }
 
 impl Readers {
@@ -31,22 +29,26 @@ impl Readers {
         let world = World::new(SETTINGS, seed).expect("the demo's world is valid");
         let now = World::START + OPENING;
         let next_visit = (0..).step_by(100).find(|&visit| world.arrival(visit).time >= now).expect("time moves on");
-        let mut readers = Readers { service, world, now, next_visit, clicks: Delayed::default() };
+        let mut readers = Readers { service, world, now, next_visit, events: Delayed::default() };
         readers.move_to(now).await?;
         Ok(readers)
     }
 
-    /// Brings the site a step's visits and clicks, and then moves the clock, so that the report has all of both.
-    pub async fn step(&mut self) -> Result<(), DemoError> {
-        let next = self.now + STEP;
+    pub fn lived(&self) -> Span {
+        self.now - (World::START + OPENING)
+    }
+
+    /// Brings the site a step's visits and events, and then moves the clock, so that the report has all of both.
+    pub async fn step(&mut self, step: Span) -> Result<(), DemoError> {
+        let next = self.now + step;
         while let Some(mut arrival) = Some(self.world.arrival(self.next_visit)).filter(|arrival| arrival.time < next) {
             arrival.time = self.now;
             self.visit(&arrival);
             self.next_visit += 1;
         }
-        let clicks: Vec<_> = std::iter::from_fn(|| self.clicks.take(next)).map(|(_, click)| click).collect();
-        if !clicks.is_empty() {
-            self.service.events(clicks).await?;
+        let events: Vec<_> = std::iter::from_fn(|| self.events.take(next)).map(|(_, event)| event).collect();
+        if !events.is_empty() {
+            self.service.events(events).await?;
         }
         self.move_to(next).await
     }
@@ -54,8 +56,8 @@ impl Readers {
     async fn move_to(&mut self, time: Time) -> Result<(), DemoError> {
         self.now = time;
         self.service.set_clock(time).await.map_err(DemoError::Refused)?;
-        let patch = |item| ItemPatch::deserialize(json!(item)).expect("an item is a valid upload");
-        let items: Vec<_> = self.world.publish(self.now).into_iter().map(|story| patch(story.item)).collect();
+        let items: Vec<_> =
+            self.world.publish(self.now).into_iter().map(|story| newspaper::with_links(story.item).into()).collect();
         if items.is_empty() {
             return Ok(());
         }
@@ -63,13 +65,17 @@ impl Readers {
     }
 
     fn visit(&mut self, arrival: &Arrival) {
-        let Readers { service, world, clicks, .. } = self;
+        let Readers { service, world, events, .. } = self;
         let (user, features) = (arrival.reader.id(), arrival.reader.visitor().features);
-        let ranked = service.rank(&[FRONT], user.as_deref(), features, false, |served| {
+        let ranked = service.rank(&[FRONT], (user.as_deref(), features), Treatment::Counted, false, |served| {
+            let ticket = served.ticket.as_ref().expect("the visit is counted");
             for (slot, item) in (1..).zip(served.slates().flatten().map(|placed| placed.item)) {
-                if let Some(due) = world.show(arrival, ItemKey::of(&item.id), slot).click {
-                    let click = served.ticket.check(&Claim::click(FRONT.module, &item.id));
-                    clicks.add(due, (served.ticket.clone(), click.expect("the visit showed the item")));
+                let response = world.show(arrival, ItemKey::of(&item.id), slot);
+                let Some(clicked) = response.click else { continue };
+                let click = Claim::click(FRONT.module, &item.id);
+                let read = Claim { kind: Kind::Outcome, name: Some("seconds"), value: Some(response.seconds), ..click };
+                for (due, claim) in [(clicked, click), (clicked + Span::seconds(response.seconds as i64), read)] {
+                    events.add(due, (ticket.clone(), ticket.check(&claim).expect("the visit showed the item")));
                 }
             }
         });

@@ -13,6 +13,7 @@ use tokio::time::timeout;
 
 use super::Problem;
 
+pub(super) const TINY: usize = 16 << 10;
 pub(super) const SMALL: usize = 1 << 20;
 pub(super) const ITEMS: usize = 32 << 20;
 const READING: Duration = Duration::from_secs(60);
@@ -47,8 +48,10 @@ pub(super) async fn read<T>(mut body: Body, limit: usize, allowed: Result<T, Pro
 }
 
 async fn collect(body: &mut Body, limit: usize) -> Result<Bytes, Problem> {
-    let too_large =
-        || Problem::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the body is past the limit of {} MiB", limit >> 20));
+    let too_large = || {
+        let limit = if limit < SMALL { format!("{} KiB", limit >> 10) } else { format!("{} MiB", limit >> 20) };
+        Problem::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the body is past the limit of {limit}"))
+    };
     if body.size_hint().lower() > limit as u64 {
         return Err(too_large());
     }

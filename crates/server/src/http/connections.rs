@@ -1,6 +1,7 @@
 //! Accepts connections, and lets them finish when the server stops.
 
 use std::convert::Infallible;
+use std::net::IpAddr;
 use std::pin::pin;
 use std::time::Duration;
 
@@ -19,7 +20,7 @@ const HEADER_BYTES: usize = 64 << 10;
 
 pub(super) async fn accept<F: Future<Output = Result<Response, Infallible>> + Send + 'static>(
     mut listener: TcpListener,
-    answer: impl Fn(Request<Incoming>) -> F + Clone + Send + 'static,
+    answer: impl Fn(IpAddr, Request<Incoming>) -> F + Clone + Send + 'static,
     stop: impl Future<Output = ()>,
 ) {
     let mut protocol = http1::Builder::new();
@@ -27,13 +28,15 @@ pub(super) async fn accept<F: Future<Output = Result<Response, Infallible>> + Se
     protocol.timer(TokioTimer::new()).header_read_timeout(IDLE).max_header_size(HEADER_BYTES).writev(false);
     let (connections, mut stop) = (GracefulShutdown::new(), pin!(stop));
     loop {
-        let (stream, _) = tokio::select! {
+        let (stream, peer) = tokio::select! {
             // This waits and tries again after an error, such as running out of file descriptors.
             accepted = axum::serve::Listener::accept(&mut listener) => accepted,
             () = &mut stop => break,
         };
         stream.set_nodelay(true).ok();
-        let connection = protocol.serve_connection(TokioIo::new(stream), hyper::service::service_fn(answer.clone()));
+        let answer = answer.clone();
+        let service = hyper::service::service_fn(move |request| answer(peer.ip(), request));
+        let connection = protocol.serve_connection(TokioIo::new(stream), service);
         tokio::spawn(connections.watch(connection));
     }
     drop(listener);

@@ -1,4 +1,4 @@
-//! `GET /v1/modules/{module}/items/{id}/related` and `…/showing`
+//! `GET /v1/modules/{module}/items/{id}/related`, `…/showing` and `…/course`
 
 use std::sync::Arc;
 
@@ -12,8 +12,8 @@ use masthead_engine::{Ranker, Time, limits};
 use serde::{Deserialize, Serialize};
 
 use super::caller::{Caller, require};
-use super::modules::{Named, find, named, no_item};
-use super::rank::Teaser;
+use super::modules::{Named, find, named, no_item, query};
+use super::teaser::Teaser;
 use super::{Problem, body};
 use crate::Service;
 use crate::access::Right;
@@ -42,19 +42,25 @@ pub(super) async fn view(
     headers: HeaderMap,
 ) -> Result<Response, Problem> {
     let (module, rest) = named(names)?;
-    let Some((id, view @ ("related" | "showing"))) = rest.rsplit_once('/') else {
-        return Err(Problem::not_found("an item's path ends in /related or /showing; GET …/items lists the items"));
+    let Some((id, view @ ("related" | "showing" | "course"))) = rest.rsplit_once('/') else {
+        return Err(Problem::not_found(
+            "an item's path ends in /related, /showing or /course; GET …/items lists the items",
+        ));
     };
     let is_related = view == "related";
     if !(is_related && Caller::of(&service, &headers).is_ok_and(|caller| caller.may_use(&service, &module))) {
         require(&service, &headers, Right::Read)?;
     }
-    let count = options.map_err(|rejection| Problem::invalid(rejection.body_text()))?.count.unwrap_or(USUAL_COUNT);
+    let count = query(options)?.count.unwrap_or(USUAL_COUNT);
     if !(1..=limits::SLOTS).contains(&count) {
         return Err(Problem::invalid(format!("must be from 1 to {}", limits::SLOTS)).at("count"));
     }
     find(&service, &module)?;
     let keys = (ModuleKey::of(&module), ItemKey::of(id));
+    if view == "course" {
+        let course = service.with_state(move |_, state| state.course(keys.0, keys.1)).await;
+        return course.map(|points| body::json(&points)).ok_or_else(|| no_item(&module, id));
+    }
     let answer = move |ranker: &Ranker, now| match is_related {
         true => related(ranker, keys, count, now),
         false => Some(body::json(&ranker.showing(keys.0, keys.1, now)?)),
@@ -63,7 +69,7 @@ pub(super) async fn view(
 }
 
 fn related(ranker: &Ranker, (module, to): (ModuleKey, ItemKey), count: usize, now: Time) -> Option<Response> {
-    let tell = |(item, kinship)| Related { teaser: Teaser::new(item, None, None), kinship };
+    let tell = |(item, kinship)| Related { teaser: Teaser::of(item), kinship };
     let items: Vec<_> = ranker.related(module, to, now)?.into_iter().take(count).map(tell).collect();
     Some(body::json(&serde_json::json!({"items": items})))
 }

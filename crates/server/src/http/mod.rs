@@ -3,9 +3,9 @@
 mod body;
 mod caller;
 mod connections;
+mod credentials;
 mod events;
 mod item_views;
-mod keys;
 mod models;
 mod modules;
 mod operations;
@@ -13,24 +13,31 @@ pub(crate) mod pages;
 mod problem;
 mod rank;
 mod rules;
+pub(crate) mod session;
+mod settings;
+mod teaser;
+mod users;
 
 use std::convert::Infallible;
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Instant;
 
-use axum::Router;
 use axum::body::Body;
 use axum::extract::Request;
 use axum::http::{HeaderValue, Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{delete, get, options, post};
+use axum::routing::{delete, get, options, patch, post};
+use axum::{Extension, Router};
 use hyper::body::Incoming;
 use hyper::service::Service as _;
 use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
 
 use crate::Service;
+use crate::guards::Client;
 use crate::metrics::Call;
+use credentials::Kind;
 pub use problem::Problem;
 
 struct Api {
@@ -40,14 +47,19 @@ struct Api {
 
 pub(crate) async fn serve(service: Arc<Service>, listener: TcpListener, extra: Router, stop: impl Future<Output = ()>) {
     let api = Arc::new(Api { router: TowerToHyperService::new(router(service.clone(), extra)), service });
-    connections::accept(listener, move |request| answer(api.clone(), request), stop).await;
+    connections::accept(listener, move |peer, request| answer(api.clone(), peer, request), stop).await;
 }
 
 fn router(service: Arc<Service>, extra: Router) -> Router {
+    let (keys, accounts) = (Extension(Kind::Key), Extension(Kind::Account));
     Router::new()
         .route("/v1/rank", options(preflight))
         .route("/v1/events", post(events::events).options(preflight))
         .route("/v1/modules", get(modules::list))
+        .route("/v1/modules/{module}", get(settings::module).patch(settings::change_module))
+        .route("/v1/modules/{module}/refresh", post(settings::refresh))
+        .route("/v1/modules/{module}/overview", get(modules::overview))
+        .route("/v1/modules/{module}/trade-offs", get(modules::trade_offs))
         .route("/v1/modules/{module}/items", get(modules::items).post(modules::upload).put(modules::upload))
         .route("/v1/modules/{module}/items/{*id}", delete(modules::remove).get(item_views::view))
         .route("/v1/modules/{module}/report", get(modules::report))
@@ -60,16 +72,23 @@ fn router(service: Arc<Service>, extra: Router) -> Router {
         .route("/v1/models", get(models::list))
         .route("/v1/models/{name}/rollback", post(models::rollback))
         .route("/v1/models/{name}/refit", post(models::refit))
-        .route("/v1/keys", get(keys::list).post(keys::create))
-        .route("/v1/keys/{name}", delete(keys::revoke))
-        .route("/v1/signing-key", get(keys::signing_key))
+        .route("/v1/users/{*id}", delete(users::forget))
+        .route("/v1/keys", get(credentials::list).post(credentials::create_key).layer(keys))
+        .route("/v1/keys/{name}", delete(credentials::revoke).layer(keys))
+        .route("/v1/accounts", get(credentials::list).post(credentials::create_account).layer(accounts))
+        .route("/v1/accounts/{name}", patch(credentials::change_account).delete(credentials::revoke).layer(accounts))
+        .route("/v1/signing-key", get(credentials::signing_key))
+        .route("/v1/session", get(session::current).post(session::sign_in).delete(session::sign_out))
+        .route("/v1/site", get(settings::site).patch(settings::change_site))
+        .route("/v1/site/test-webhook", post(settings::test_webhook))
+        .route("/v1/health", get(operations::checks))
         .route("/v1/alarms", get(operations::alarms))
         .route("/v1/clock", post(operations::set_clock))
         .route("/healthz", get(operations::health))
         .route("/readyz", get(operations::health))
         .route("/metrics", get(operations::metrics))
         .with_state(service)
-        .merge(pages::routes(&pages::FILES))
+        .merge(pages::routes())
         .merge(extra)
         .fallback(async || Problem::not_found("there is nothing at this path; /openapi.json lists the calls"))
         .method_not_allowed_fallback(async || {
@@ -77,7 +96,7 @@ fn router(service: Arc<Service>, extra: Router) -> Router {
         })
 }
 
-async fn answer(api: Arc<Api>, request: Request<Incoming>) -> Result<Response, Infallible> {
+async fn answer(api: Arc<Api>, peer: IpAddr, mut request: Request<Incoming>) -> Result<Response, Infallible> {
     let started = Instant::now();
     let call = match request.uri().path() {
         "/v1/rank" => Call::Rank,
@@ -86,13 +105,22 @@ async fn answer(api: Arc<Api>, request: Request<Incoming>) -> Result<Response, I
     };
     let may_be_public = call != Call::Other || request.uri().path().ends_with("/related");
     let from_a_page = may_be_public && request.headers().contains_key(header::ORIGIN);
-    let mut response = if call == Call::Rank && request.method() == Method::POST {
-        rank::rank(&api.service, request.map(Body::new)).await.into_response()
+    let client = || Client::of(peer, request.headers(), &api.service.config.guards.proxies);
+    let stranger = (may_be_public && !request.headers().contains_key(header::AUTHORIZATION)).then(client);
+    let mut response = if stranger.is_some_and(|client| !api.service.guards.allow_request(client)) {
+        Problem::new(StatusCode::TOO_MANY_REQUESTS, "this address has made too many requests").into_response()
+    } else if call == Call::Rank && request.method() == Method::POST {
+        rank::rank(&api.service, request.map(Body::new), stranger).await.into_response()
     } else {
-        Box::pin(api.router.call(request)).await?
+        let client = client();
+        request.extensions_mut().insert(client);
+        let mut response = Box::pin(api.router.call(request)).await?;
+        // A cache in front cannot tell that a session's cookie is what made an answer.
+        response.headers_mut().entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
+        response
     };
     if from_a_page {
-        // Nothing here rides on cookies, so a page learns no more than its author could with curl.
+        // A session needs a header that no preflight allows, so a page learns no more than its author could with curl.
         response.headers_mut().insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, HeaderValue::from_static("*"));
     }
     api.service.metrics.answered(call, response.status().as_u16(), started.elapsed());

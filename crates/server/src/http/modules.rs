@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
-use axum::extract::rejection::PathRejection;
-use axum::extract::{Path, Request, State};
+use axum::extract::rejection::{PathRejection, QueryRejection};
+use axum::extract::{Path, Query, Request, State};
 use axum::http::{HeaderMap, Method, StatusCode};
 use axum::response::Response;
-use masthead_engine::Ranker;
 use masthead_engine::catalog::{Edit, ItemsChange, Module};
 use masthead_engine::item::ItemPatch;
 use masthead_engine::keys::{ItemKey, ModuleKey};
 use masthead_engine::record::Control;
+use masthead_engine::{Ranker, limits};
+use serde::Deserialize;
 use serde_json::json;
 
 use super::caller::require;
@@ -22,6 +23,10 @@ pub(super) type Named<T> = Result<Path<T>, PathRejection>;
 
 pub(super) fn named<T>(path: Named<T>) -> Result<T, Problem> {
     path.map(|Path(names)| names).map_err(|rejection| Problem::invalid(rejection.body_text()))
+}
+
+pub(super) fn query<T>(query: Result<Query<T>, QueryRejection>) -> Result<T, Problem> {
+    query.map(|Query(options)| options).map_err(|rejection| Problem::invalid(rejection.body_text()))
 }
 
 pub(super) async fn list(State(service): State<Arc<Service>>, headers: HeaderMap) -> Result<Response, Problem> {
@@ -42,18 +47,33 @@ pub(super) async fn items(
     Ok(service.off_the_runtime(move |_| body::json(&module.items().collect::<Vec<_>>())).await)
 }
 
-/// POST merges, and PUT replaces the pool.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct UploadOptions {
+    source: Option<String>,
+}
+
+/// POST merges, and PUT replaces the pool or, with a `source`, that source's part of it.
 pub(super) async fn upload(
     State(service): State<Arc<Service>>,
     module: Named<String>,
+    options: Result<Query<UploadOptions>, QueryRejection>,
     request: Request,
 ) -> Result<Response, Problem> {
     let replace = request.method() == Method::PUT;
-    let allowed = require(&service, request.headers(), Right::Edit).and_then(|()| named(module));
-    let (module, bytes) = body::read(request.into_body(), body::ITEMS, allowed).await?;
+    let allowed =
+        require(&service, request.headers(), Right::Edit).and_then(|()| Ok((named(module)?, query(options)?)));
+    let ((module, options), bytes) = body::read(request.into_body(), body::ITEMS, allowed).await?;
     let items: Vec<ItemPatch> = service.off_the_runtime(move |_| body::parse(&bytes)).await?;
     let accepted = items.len();
-    service.upload(module, items, replace).await?;
+    match options.source {
+        Some(_) if !replace => return Err(Problem::invalid("lists all its items, so send them by PUT").at("source")),
+        Some(source) => {
+            limits::check_id(&source).map_err(|reason| Problem::invalid(reason).at("source"))?;
+            service.supply(module, source, items, |_| true).await?;
+        }
+        None => service.upload(module, items, replace).await?,
+    }
     Ok(body::json(&json!({"accepted": accepted})))
 }
 
@@ -96,6 +116,36 @@ pub(super) async fn shaping(
         ranker.shaping_reports(ModuleKey::of(&module), now).ok_or_else(|| no_module(&module))
     };
     Ok(body::json(&service.with_ranker(reports).await?))
+}
+
+pub(super) async fn overview(
+    State(service): State<Arc<Service>>,
+    module: Named<String>,
+    headers: HeaderMap,
+) -> Result<Response, Problem> {
+    require(&service, &headers, Right::Read)?;
+    let module = named(module)?;
+    let overview = move |ranker: &Ranker, now| {
+        ranker.overview(ModuleKey::of(&module), now).map(|own| body::json(&own)).ok_or_else(|| no_module(&module))
+    };
+    service.with_ranker(overview).await
+}
+
+pub(super) async fn trade_offs(
+    State(service): State<Arc<Service>>,
+    module: Named<String>,
+    headers: HeaderMap,
+) -> Result<Response, Problem> {
+    require(&service, &headers, Right::Read)?;
+    let module = named(module)?;
+    let key = ModuleKey::of(&module);
+    let outcomes =
+        service.with_state(move |_, state| state.outcome_values(key)).await.ok_or_else(|| no_module(&module))?;
+    let curves = move |ranker: &Ranker, now| {
+        let curve = |(name, values): (String, _)| json!({"curve": ranker.trade_off_curve(key, &name, values, now), "outcome": name});
+        body::json(&outcomes.into_iter().map(curve).collect::<Vec<_>>())
+    };
+    Ok(service.with_ranker(curves).await)
 }
 
 pub(super) fn no_item(module: &str, id: &str) -> Problem {

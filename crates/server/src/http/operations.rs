@@ -30,6 +30,13 @@ pub(super) async fn alarms(State(service): State<Arc<Service>>, headers: HeaderM
     Ok(service.with_state(|service, state| body::json(&crate::alarms::raised(service, state))).await)
 }
 
+/// Whether each module is learning.
+pub(super) async fn checks(State(service): State<Arc<Service>>, headers: HeaderMap) -> Result<Response, Problem> {
+    require(&service, &headers, Right::Read)?;
+    let checks = |service: &Service, state: &masthead_engine::State| json!({"alarms": crate::alarms::raised(service, state), "modules": crate::health::of_modules(service, state)});
+    Ok(body::json(&service.with_state(checks).await))
+}
+
 pub(super) async fn metrics(State(service): State<Arc<Service>>, headers: HeaderMap) -> Result<Response, Problem> {
     require(&service, &headers, Right::Monitor)?;
     let text = service.with_state(|service, state| service.metrics.encode(service, state)).await;

@@ -3,20 +3,26 @@
 use std::borrow::Cow;
 
 use axum::extract::Request;
+use axum::http::header;
 use axum::response::Response;
 use masthead_engine::condition::Conditions;
-use masthead_engine::keys::ItemKey;
-use masthead_engine::rank::{Ask, Explanation};
-use masthead_engine::variant::Variant;
-use masthead_engine::{Features, Item, limits};
+use masthead_engine::keys::{ItemKey, ModuleKey};
+use masthead_engine::rank::Ask;
+use masthead_engine::{Features, limits};
 use serde::{Deserialize, Serialize, Serializer};
 use smallvec::SmallVec;
 
 use super::Problem;
 use super::body::{self, Text};
 use super::caller::Caller;
-use crate::service::Placed;
+use super::teaser::Teaser;
+use crate::guards::{Client, is_crawler};
+use crate::service::{Placed, Served, Treatment};
+use crate::tokens::NOT_COUNTED;
 use crate::{Service, user_token};
+
+/// Each is parsed, which takes longer than finding an id.
+const MOST_LINKS: usize = 1_000;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "an object with `modules`")]
@@ -38,6 +44,9 @@ struct ModuleRequest<'a> {
     exclude: Option<Vec<Text<'a>>>,
     filter: Option<Conditions>,
     related_to: Option<Text<'a>>,
+    match_links: Option<bool>,
+    wait_for_views: Option<bool>,
+    summaries: Option<bool>,
 }
 
 #[derive(Default, Deserialize)]
@@ -46,6 +55,8 @@ struct UserRequest<'a> {
     #[serde(borrow)]
     id: Option<Text<'a>>,
     token: Option<Text<'a>>,
+    /// Their browser's `User-Agent`, which a site's server passes on.
+    agent: Option<Text<'a>>,
     #[serde(default)]
     features: Features,
 }
@@ -61,45 +72,36 @@ struct Reply<'a> {
 #[derive(Serialize)]
 struct ModuleReply<'a> {
     id: &'a str,
-    #[serde(serialize_with = "as_teasers")]
-    items: &'a [Placed<'a>],
+    items: Teasers<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    candidates: Option<&'a [Option<String>]>,
 }
 
-/// What a page needs to show an item.
-#[derive(Serialize)]
-pub(super) struct Teaser<'a> {
-    id: &'a str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    variant: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    title: Option<&'a String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    url: Option<&'a String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    image: Option<&'a String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    explanation: Option<&'a Explanation>,
+struct Teasers<'a> {
+    slate: &'a [Placed<'a>],
+    with_summaries: bool,
 }
 
-impl<'a> Teaser<'a> {
-    pub fn new(item: &'a Item, variant: Option<&'a Variant>, explanation: Option<&'a Explanation>) -> Teaser<'a> {
-        Teaser {
-            id: &item.id,
-            variant: variant.map(|variant| variant.id.as_str()),
-            title: variant.and_then(|variant| variant.title.as_ref()).or(item.title.as_ref()),
-            url: item.url.as_ref(),
-            image: variant.and_then(|variant| variant.image.as_ref()).or(item.image.as_ref()),
-            explanation,
-        }
+impl Serialize for Teasers<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.slate.iter().map(|placed| Teaser::placed(placed, self.with_summaries)))
     }
 }
 
-fn as_teasers<S: Serializer>(slate: &[Placed<'_>], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_seq(slate.iter().map(|own| Teaser::new(own.item, own.variant, own.explanation.as_deref())))
+/// The items that a module's request names.
+struct Named {
+    candidates: Option<Vec<ItemKey>>,
+    exclude: Option<Vec<ItemKey>>,
+    related_to: Option<ItemKey>,
+    /// If links were to be matched, the id of each candidate that is live.
+    matches: Option<Vec<Option<String>>>,
 }
 
-pub(super) async fn rank(service: &Service, request: Request) -> Result<Response, Problem> {
+/// A request without a key has a `client`.
+pub(super) async fn rank(service: &Service, request: Request, client: Option<Client>) -> Result<Response, Problem> {
     let caller = Caller::of(service, request.headers());
+    let agent = client.and_then(|_| request.headers().get(header::USER_AGENT)?.to_str().ok());
+    let is_from_a_crawler = agent.is_some_and(is_crawler);
     let (caller, bytes) = body::read(request.into_body(), body::SMALL, caller).await?;
     let RankRequest { modules, user, consent, explain } = body::parse(&bytes)?;
     if let Some(at) = modules.iter().position(|module| !caller.may_use(service, &module.id)) {
@@ -108,29 +110,87 @@ pub(super) async fn rank(service: &Service, request: Request) -> Result<Response
     if explain == Some(true) && caller == Caller::Public {
         return Err(Problem::unauthorized("gives away click rates, so it needs a key").at("explain"));
     }
-    let UserRequest { id, token, features } = user.unwrap_or_default();
+    let UserRequest { id, token, agent, features } = user.unwrap_or_default();
     let user_id = if consent == Some(false) { None } else { identify(service, caller, id, token)? };
+    let treatment = match client {
+        _ if is_from_a_crawler || agent.is_some_and(|agent| is_crawler(&agent)) => Treatment::Crawler,
+        Some(client) => admit(service, client, &modules),
+        None => Treatment::Counted,
+    };
     let visitor = (user_id.is_none() && consent == Some(true)).then(|| service.tokens.new_visitor());
 
-    let lists = modules.iter().enumerate().map(|(at, ModuleRequest { candidates, exclude, .. })| {
+    let named = modules.iter().enumerate().map(|(at, module)| module.named(at, service, treatment));
+    let named = named.collect::<Result<SmallVec<[_; 2]>, Problem>>()?;
+    let asks: SmallVec<[Ask<'_>; 2]> = modules.iter().zip(&named).map(|(module, named)| module.ask(named)).collect();
+    let answer = |served: Served<'_>| {
+        let modules = modules.iter().zip(&named).zip(served.slates()).map(|((module, named), slate)| ModuleReply {
+            id: &module.id,
+            items: Teasers { slate, with_summaries: module.summaries == Some(true) },
+            candidates: named.matches.as_deref(),
+        });
+        let visit = served.ticket.as_ref().map_or_else(|| NOT_COUNTED.into(), |ticket| service.tokens.seal(ticket));
+        body::json(&Reply { visit, visitor: visitor.as_deref(), modules: modules.collect() })
+    };
+    Ok(service.rank(
+        &asks,
+        (user_id.as_deref().or(visitor.as_deref()), features),
+        treatment,
+        explain == Some(true),
+        answer,
+    )?)
+}
+
+/// The modules are public, and so exist.
+fn admit(service: &Service, client: Client, modules: &[ModuleRequest<'_>]) -> Treatment {
+    let is_counted = service.guards.count_visit(client, service.now());
+    for module in modules.iter().take(limits::MODULES_A_VISIT) {
+        service.symptoms.note_public_visit(ModuleKey::of(&module.id), is_counted);
+    }
+    if is_counted { Treatment::Counted } else { Treatment::Uncounted }
+}
+
+impl ModuleRequest<'_> {
+    /// `at` is its place in the request.
+    fn named(&self, at: usize, service: &Service, treatment: Treatment) -> Result<Named, Problem> {
         let keys = |field, ids: &Option<Vec<_>>| ids.as_deref().map(|ids| keys(at, field, ids)).transpose();
-        Ok((keys("candidates", candidates)?, keys("exclude", exclude)?))
-    });
-    let lists = lists.collect::<Result<SmallVec<[_; 2]>, Problem>>()?;
-    let asks: SmallVec<[Ask<'_>; 2]> = (modules.iter().zip(&lists))
-        .map(|(module, (candidates, exclude))| Ask {
-            candidates: candidates.as_deref(),
-            exclude: exclude.as_deref().unwrap_or_default(),
-            filter: module.filter.as_ref(),
-            related_to: module.related_to.as_deref().map(ItemKey::of),
-            ..Ask::new(&module.id, module.slots)
+        let exclude = keys("exclude", &self.exclude)?;
+        if self.match_links != Some(true) || at >= limits::MODULES_A_VISIT {
+            let (candidates, related_to) =
+                (keys("candidates", &self.candidates)?, self.related_to.as_deref().map(ItemKey::of));
+            return Ok(Named { candidates, exclude, related_to, matches: None });
+        }
+        let (module, offered) = (ModuleKey::of(&self.id), self.candidates.as_deref());
+        if offered.is_some_and(|offered| offered.len() > MOST_LINKS) {
+            let reason = format!("with `match_links`, the limit is {MOST_LINKS}");
+            return Err(Problem::invalid(reason).at(format!("modules[{at}].candidates")));
+        }
+        let ranker = service.ranker_at(service.now());
+        let find = |name: &Text<'_>| ranker.find_live(module, name).map(|item| item.id.clone());
+        let matches: Option<Vec<_>> = offered.map(|offered| offered.iter().map(find).collect());
+        let is_telling = treatment == Treatment::Counted && ranker.basis().catalog.module(module).is_some();
+        if let Some((offered, matches)) = offered.zip(matches.as_ref()).filter(|_| is_telling) {
+            let unknown = offered.iter().zip(matches).filter(|(_, id)| id.is_none()).map(|(name, _)| &**name);
+            service.symptoms.note_candidates(module, offered.len(), &unknown.collect::<Vec<_>>());
+        }
+        Ok(Named {
+            candidates: matches.as_ref().map(|matches| matches.iter().flatten().map(|id| ItemKey::of(id)).collect()),
+            related_to: self.related_to.as_ref().map(|name| ItemKey::of(find(name).as_deref().unwrap_or(name))),
+            exclude,
+            matches,
         })
-        .collect();
-    Ok(service.rank(&asks, user_id.as_deref().or(visitor.as_deref()), features, explain == Some(true), |served| {
-        let modules =
-            asks.iter().zip(served.slates()).map(|(ask, items)| ModuleReply { id: ask.module, items }).collect();
-        body::json(&Reply { visit: service.tokens.seal(&served.ticket), visitor: visitor.as_deref(), modules })
-    })?)
+    }
+
+    fn ask<'a>(&'a self, named: &'a Named) -> Ask<'a> {
+        Ask {
+            module: &self.id,
+            slots: self.slots,
+            candidates: named.candidates.as_deref(),
+            exclude: named.exclude.as_deref().unwrap_or_default(),
+            filter: self.filter.as_ref(),
+            related_to: named.related_to,
+            wait_for_views: self.wait_for_views == Some(true),
+        }
+    }
 }
 
 /// The user's id, if the caller has the right to name it.

@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
 use super::caller::{holder, require};
-use super::modules::{Named, named};
+use super::modules::{Named, named, query};
 use super::{Problem, body};
 use crate::Service;
 use crate::access::Right;
@@ -63,7 +63,7 @@ pub(super) async fn list(
     headers: HeaderMap,
 ) -> Result<Response, Problem> {
     require(&service, &headers, Right::Read)?;
-    let Query(Selection { module, all }) = selection.map_err(|rejection| Problem::invalid(rejection.body_text()))?;
+    let Selection { module, all } = query(selection)?;
     let list = move |ranker: &Ranker, now| {
         let entries = ranker.basis().catalog.rules().entries().rev().filter(|(_, entry)| {
             (all || matches!(entry.standing(now), Standing::Active | Standing::Scheduled))
@@ -88,7 +88,7 @@ pub(super) async fn add(
     State(service): State<Arc<Service>>,
     request: Request,
 ) -> Result<(StatusCode, Response), Problem> {
-    let editor = holder(&service, request.headers(), Right::Edit, str::to_owned);
+    let editor = holder(&service, request.headers(), Right::Edit).map(|holder| holder.name);
     let (editor, bytes) = body::read(request.into_body(), body::SMALL, editor).await?;
     let rule = parse(&bytes)?;
     let is_unlisted = !names_what_there_is(&rule, &service.ranker.load().basis().catalog)?;
@@ -143,7 +143,7 @@ async fn change(
     headers: &HeaderMap,
     amendment: fn(RuleId) -> Amendment,
 ) -> Result<Response, Problem> {
-    let (editor, id) = (holder(service, headers, Right::Edit, str::to_owned)?, named(id)?);
+    let (editor, id) = (holder(service, headers, Right::Edit)?.name, named(id)?);
     find(service, id)?;
     Ok(body::json(&amend(service, editor, move |_| Ok(amendment(id))).await?))
 }

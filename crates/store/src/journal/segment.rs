@@ -4,14 +4,15 @@ use std::ops::Range;
 
 use masthead_engine::{Record, Time};
 
-use super::frame::{self, Found, Frames};
+use super::frame::{self, Encoder, Found, Frames};
 use crate::disk::{Access, Disk, File, numbered_name};
 use crate::envelope::Format;
 use crate::{Damage, Error, Position};
 
 const KIND: &str = "journal";
+const REWRITTEN: &str = "rewritten";
 const FORMAT: Format = Format { magic: *b"MASTJRNL", version: 1 };
-pub(super) const HEADER: usize = Format::OVERHEAD + 8;
+pub(super) const HEADER: usize = Format::OVERHEAD + 16;
 
 pub(crate) fn segment_starts(disk: &dyn Disk) -> Result<Vec<Position>, Error> {
     disk.numbered(KIND)
@@ -21,8 +22,13 @@ pub(super) fn name(start: Position) -> String {
     numbered_name(KIND, start)
 }
 
+/// `rewritten` is the file's length if it has been rewritten, as it then no longer reaches to the next segment; or else 0.
+fn header_of(created: Time, rewritten: u64) -> Vec<u8> {
+    FORMAT.wrap(&(created.0.to_le_bytes(), rewritten.to_le_bytes()))
+}
+
 pub(super) fn header(created: Time) -> Vec<u8> {
-    FORMAT.wrap(&created.0.to_le_bytes())
+    header_of(created, 0)
 }
 
 pub(crate) struct Segment<'a> {
@@ -32,6 +38,7 @@ pub(crate) struct Segment<'a> {
     pub size: u64,
     /// The position up to which it is known to have been synced.
     durable: Position,
+    next: Option<Position>,
     file: Box<dyn File>,
 }
 
@@ -45,17 +52,50 @@ impl<'a> Segment<'a> {
     ) -> Result<Segment<'a>, Error> {
         let failed = disk.at(&name(start));
         let file = disk.open(&name(start), Access::Read).map_err(&failed)?;
-        let size = file.size().map_err(failed)?.min(next.map_or(u64::MAX, |next| next - start));
-        Ok(Segment { disk, start, size, durable: next.unwrap_or(durable), file })
+        let size = file.size().map_err(failed)?;
+        let mut segment = Segment { disk, start, size, durable: next.unwrap_or(durable), next, file };
+        match segment.header() {
+            Ok((_, length @ 1..)) => segment.durable = start + length,
+            // Whoever reads it will meet the error.
+            _ => segment.size = size.min(next.map_or(u64::MAX, |next| next - start)),
+        }
+        Ok(segment)
     }
 
     /// Every record in earlier segments is from this time or before.
     pub fn created(&self) -> Result<Time, Error> {
+        self.header().map(|(created, _)| created)
+    }
+
+    fn header(&self) -> Result<(Time, u64), Error> {
         let header = self.file.read_start(self.size.min(HEADER as u64)).map_err(self.disk.at(&name(self.start)))?;
         match FORMAT.unwrap(&header, self.disk.path(&name(self.start))) {
             Err(Error::Damaged(_)) => Err(Error::Damaged(self.damage(0..HEADER))),
-            read => read.map(|time| Time(i64::from_le_bytes(time))),
+            read => read.map(|(time, rewritten)| (Time(i64::from_le_bytes(time)), u64::from_le_bytes(rewritten))),
         }
+    }
+
+    /// Has `change` say of each batch whether it changed it, and if any, replaces the file in one step.
+    ///
+    /// Positions within the segment then lose their meaning, so no checkpoint may still name one.
+    pub fn rewrite(&self, mut change: impl FnMut(&mut Vec<Record>) -> bool) -> Result<(), Error> {
+        let (mut bytes, mut encoder, mut is_changed) = (vec![0; HEADER], Encoder::default(), false);
+        self.read(0, |mut records, _| {
+            is_changed |= change(&mut records);
+            if !records.is_empty() {
+                bytes.extend(encoder.frame(&records, self.start + bytes.len() as u64, bytes.len() as u64));
+            }
+            Ok::<_, Error>(())
+        })?;
+        if !is_changed {
+            return Ok(());
+        }
+        let header = header_of(self.created()?, bytes.len() as u64);
+        bytes[..HEADER].copy_from_slice(&header);
+        // Under a name of its own at first, as the writer may be making a segment's draft.
+        self.disk.write(REWRITTEN, &bytes)?;
+        let name = name(self.start);
+        self.disk.rename(REWRITTEN, &name).and_then(|()| self.disk.sync_names()).map_err(self.disk.at(&name))
     }
 
     /// Hands over each batch at or after `from` with the position that follows it, and gives the end of the last frame.
@@ -71,7 +111,10 @@ impl<'a> Segment<'a> {
         for (span, found) in frames.by_ref().skip_while(|(span, _)| self.start + span.end as u64 <= from) {
             let damaged = || Error::Damaged(self.damage(span.clone()));
             match found {
-                Found::Records(payload) => take(payload.records().ok_or_else(damaged)?, self.start + span.end as u64)?,
+                Found::Records(payload) => {
+                    let end = (self.start + span.end as u64).min(self.next.unwrap_or(Position::MAX));
+                    take(payload.records().ok_or_else(damaged)?, end)?;
+                }
                 Found::Seal => {}
                 Found::Hole => tracing::warn!("{}; a repair gave up the records there", self.damage(span)),
                 Found::Damage => return Err(damaged().into()),
