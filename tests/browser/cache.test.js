@@ -40,7 +40,7 @@ test("each reader of one cached page is a visit of their own, and their clicks l
   const masthead = await serve(t, "modules.front.public = true\nepoch = '100ms'\nbuckets = { editorial.share = 0, random.share = 0 }");
   await masthead.api("modules/front/items", IDS.map((id) => ({ id, url: `/${id}` })));
   const teasers = IDS.map((id) => `<li><a href="/${id}">${id}</a></li>`).join("");
-  const html = `<link rel="icon" href="data:,"><script async src="/masthead/masthead.js" data-patience="60000"></script><ol data-masthead-module="front">${teasers}</ol>`;
+  const html = `<script async src="/masthead/masthead.js" data-patience="60000"></script><ol data-masthead-module="front">${teasers}</ol>`;
   const site = await publish(t, { "/": html });
   const [url, page] = [await startNginx(t, site, masthead), await openTab(t, browser)];
   t.after(() => browser.close());
@@ -55,7 +55,7 @@ test("each reader of one cached page is a visit of their own, and their clicks l
   }
   const report = await until(masthead.report, ({ showings }) => showings === READERS * IDS.length);
   assert.deepEqual([report.visits, report.items.map(({ clicks }) => clicks)], [READERS, [0, 0, 0, READERS / 2]]);
-  assert.deepEqual([site.requests, leads.slice(-5).join("")], [2, "ddddd"]);
+  assert.deepEqual([site.requests.filter((path) => path === "/").length, leads.slice(-5).join("")], [1, "ddddd"]);
 
   await page.goto(`${url}/masthead/console#/health`);
   await page.getByLabel("Name").fill("admin");

@@ -26,7 +26,7 @@ test("the console beside the paper shows a lift, and a pin there leads the paper
   }
 
   const lead = page.locator("article h2").first();
-  await until(async () => (await page.reload({ waitUntil: "networkidle" }), lead.textContent()), (text) => text === title);
+  await until(async () => (await page.reload(), await page.waitForTimeout(500), lead.textContent()), (text) => text === title);
   assert.equal(await page.locator("article:visible").count(), 7);
   await lead.click();
   await until(() => page.locator(".next article").count(), (count) => count === 3);

@@ -55,9 +55,9 @@ export async function serve(t, config = "") {
 
 /** A publisher's site, on another origin. `pages` may be changed while it runs. */
 export async function publish(t, pages, headers = {}) {
-  const site = { pages, requests: 0 };
+  const site = { pages, requests: [] };
   const server = createServer((request, response) => {
-    site.requests++;
+    site.requests.push(request.url);
     const type = request.url.endsWith(".css") ? "text/css" : "text/html; charset=utf-8";
     response.writeHead(200, { "Content-Type": type, ...headers }).end(pages[request.url] ?? pages["*"] ?? "");
   });

@@ -111,7 +111,7 @@ function show(content, navigation) {
   if (before) (controls.find((control) => identity(control) === before) ?? main).focus({ preventScroll: true });
 }
 
-site.redraw = draw;
+site.redraw = () => draw();
 addEventListener("hashchange", () => {
   document.querySelectorAll("dialog").forEach((dialog) => dialog.close());
   draw().then(() => scrollTo(0, 0));
