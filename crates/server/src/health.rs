@@ -136,7 +136,7 @@ fn views(pulse: &Pulse) -> Finding {
 fn clicks(pulse: &Pulse, state: &State, module: ModuleKey) -> Finding {
     let advice = "Check that each story has a link, and that nothing blocks /v1/events";
     Some(match (pulse.totals.clicks, pulse.totals.showings) {
-        (0, 0) => return None,
+        (0, 0) if pulse.totals.visits == 0 || views(pulse).is_some() => return None,
         (1.., _) if state.tracking_broken_since(module).is_some() => {
             (Status::Fault, format!("Clicks have stopped arriving, and learning is frozen until they return. {advice}"))
         }

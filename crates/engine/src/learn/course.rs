@@ -4,8 +4,8 @@ use masthead_models::Tally;
 use masthead_models::popularity::INTERVAL;
 use serde::{Deserialize, Serialize};
 
-use crate::Time;
 use crate::report::Showings;
+use crate::{Span, Time};
 
 /// Past this many, periods are joined in pairs.
 const MOST_PERIODS: usize = 48;
@@ -61,8 +61,9 @@ impl Course {
                 None => joined.push((at, at + 1, period)),
             }
         }
-        if let [.., before, (.., rest)] = &mut joined[..]
-            && rest.exposure < least_exposure
+        // A period that has just begun also lacks the clicks that are on their way.
+        if let [.., before, (first, _, rest)] = &mut joined[..]
+            && (rest.exposure < least_exposure || now < time(*first) + Span::seconds(INTERVAL))
         {
             *before = (before.0, self.periods.len(), before.2 + *rest);
             joined.pop();

@@ -11,6 +11,14 @@ import { about, counted, percent, signed, when } from "./format.js";
  */
 export const testClicks = (bucket) => bucket.slots.reduce((sum, slot) => sum + slot.clicks, 0);
 
+/**
+ * A module may have waited long for its first visit. The report keeps two weeks of hours, so only a younger test can tell.
+ * @type {(report: Report) => string}
+ */
+export function testSince({ test_since: since, buckets: [{ hours }] }) {
+  return when(Math.max(Date.parse(since), hours.length > 0 && hours.length < 14 * 24 ? Date.parse(hours[0].from) : 0));
+}
+
 /** @type {(lift: Lift) => string} */
 export const range = (lift) => `${signed(lift.low)} to ${signed(lift.high)}`;
 
@@ -27,7 +35,7 @@ export function verdict(report) {
     const progress = `${about(100 * editors.share)}% of visits get the editors’ order, for comparison. Those have had ${counted(testClicks(editors), "click")}`;
     return say("", "It is too early to say what Masthead adds.", `${progress}, and a first estimate takes 10 on each side.`);
   }
-  const since = `since ${when(report.test_since)}`;
+  const since = `since ${testSince(report)}`;
   if (lift.low <= 0 && lift.high >= 0) {
     return say("", "It is too early to tell Masthead from the editors’ order.", `The difference in clicks ${since} may be anything from ${range(lift)}.`);
   }

@@ -5,7 +5,7 @@ import { axis, chart, timeAxis } from "../charts.js";
 import { card, empty, faint, h, table } from "../dom.js";
 import { about, signed, when, whole } from "../format.js";
 import { linkTo, site } from "../site.js";
-import { range, testClicks, verdict } from "../verdict.js";
+import { range, testClicks, testSince, verdict } from "../verdict.js";
 
 /** @import {Series} from "../charts.js" */
 /** @import {Child} from "../dom.js" */
@@ -38,7 +38,7 @@ export async function results(id) {
   return [
     verdict(report),
     card("Clicks over time", null, overTime(buckets), gaps),
-    card(`Bucket test since ${when(report.test_since)}`, null, table(["Bucket", "#Clicks", "#Over editors", "#Over random", "#Over Masthead"], rows), faint(advice)),
+    card(`Bucket test since ${testSince(report)}`, null, table(["Bucket", "#Clicks", "#Over editors", "#Over random", "#Over Masthead"], rows), faint(advice)),
     segments.length > 0 && card("Masthead in each segment", null, table(["Segment", "#Clicks", "#Over editors", "#Over random"], segments)),
   ];
 }
@@ -47,7 +47,7 @@ export async function results(id) {
 function overTime(buckets) {
   const series = buckets.map(seriesOf);
   const points = series.flatMap((own) => own.points);
-  if (points.length === 0) return faint(`A bucket is drawn here once it has had ${CLICKS_A_POINT} clicks.`);
+  if (points.length === 0) return faint(`A bucket is drawn here once it has had ten minutes and ${CLICKS_A_POINT} clicks.`);
   const start = Math.min(...buckets.flatMap((bucket) => bucket.hours.slice(0, 1).map((hour) => Date.parse(hour.from))));
   return chart("Clicks per 100 visits", series, timeAxis(start, site.now), axis(0, Math.max(...points.map((point) => point.y)), about));
 }
@@ -56,7 +56,8 @@ function overTime(buckets) {
 function seriesOf(bucket) {
   const points = [];
   let [visits, clicks, moments] = [0, 0, 0];
-  for (const hour of bucket.hours) {
+  // In an hour that has just begun, many clicks are still on their way.
+  for (const hour of bucket.hours.filter(({ from }) => Date.parse(from) + HOUR / 6 <= site.now)) {
     const middle = (Date.parse(hour.from) + Math.min(Date.parse(hour.from) + HOUR, site.now)) / 2;
     [visits, clicks, moments] = [visits + hour.visits, clicks + hour.clicks, moments + hour.visits * middle];
     if (clicks >= CLICKS_A_POINT && visits > 0) {
