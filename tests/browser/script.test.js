@@ -49,6 +49,19 @@ test("a pin brings in a spare, a pull takes a story out, and what is unknown sta
   assert.deepEqual(report.items.map(({ showings }) => showings), [0, 1, 0, 1]);
 });
 
+test("a real page's wrappers, bylines, repeats and slips do no harm", async (t) => {
+  const card = (id) => `<li><a href="/section">Section news</a><h3><a href="/${id}">${id}</a></h3></li>`;
+  const body = `<section data-masthead-module="front"><h2><a href="/all">All</a></h2><ul>${["a", "b", "c"].map(card).join("")}</ul></section>
+    <ol data-masthead-module="side">${["b", "c", "d"].map((id) => teaser(id)).join("")}</ol><ol data-masthead-module="slip">${teaser("a")}</ol>`;
+  const { masthead, page, open } = await setUp(t, body, { config: `${EDITORS_ONLY}\nmodules.side = { public = true, pool = "front" }` });
+  await masthead.api("rules", { type: "pull", item: "a" });
+  await masthead.api("modules/front/items", [{ id: "a", ends: "2001-01-01T00:00:00Z" }]);
+  await open();
+  await until(() => page.locator("h3, ol li").allTextContents(), (ids) => ids.join() === "b,c,d,b,c,a");
+  await page.getByText("Section news").first().click();
+  assert.equal((await until(masthead.report, (report) => report.clicks_other === 1)).clicks, 0);
+});
+
 test("only slots that come into view count, and every way of following a link is a click", async (t) => {
   const body = `<a href="#top">elsewhere</a><ol data-masthead-module="front">${teaser("a")}${teaser("b")}<div class="gap"></div>${teaser("c")}${teaser("d")}</ol>`;
   const { masthead, page, open } = await setUp(t, body, { config: EDITORS_ONLY });
@@ -98,7 +111,7 @@ test("a headline full of HTML stays text in a template, and as a variant in the 
   assert.deepEqual([await page.locator("ol img, ol script").count(), await page.locator("ol a").getAttribute("href")], [0, "/c"]);
 
   await masthead.api("modules/front/items", [{ id: "c", variants: ["1", "2"].map((id) => ({ id, title: MARKUP })) }]);
-  site.pages["/"] = site.pages["/"].replace(/<ol.*/, `<ol data-masthead-module="front"><li><a href="/c"><b>1</b><h2>The old headline</h2></a></li></ol>`);
+  site.pages["/"] = site.pages["/"].replace(/<ol.*/, `<ol data-masthead-module="front"><li><a href="/c"><b>1</b><h2>The <em>old</em> headline</h2></a></li></ol>`);
   await open();
   await until(() => order(page), (texts) => texts.join() === `1${MARKUP}`);
 });

@@ -314,11 +314,17 @@ impl Catalog {
         borrowers.chain([ModuleKey::of(owner)]).collect()
     }
 
-    /// Forgets items that ended long ago, and the oldest of a module that holds more ended items than it may live ones.
+    /// Ends the items that only a rule was keeping. Forgets those that ended long ago, and the oldest of a module that holds more ended items than it may live ones.
     pub(crate) fn sweep(&mut self, now: Time) {
+        let promoted = self.promoted(now);
         for module in self.modules.values_mut() {
+            if let Some(edit) = module.supply("", Vec::new(), &promoted, now) {
+                Arc::make_mut(module).edit(&edit, self.version, now);
+            }
+            // One that an editor has ended would otherwise come back with its source's next reading.
+            let is_listed = |key: &ItemKey| module.supplied.get(key).is_some_and(|own| own.is_listed());
             let ends = module.listings.iter().filter_map(|(key, listing)| Some((listing.item.ends?, *key)));
-            let mut ended: Vec<_> = ends.filter(|(ends, _)| *ends <= now).collect();
+            let mut ended: Vec<_> = ends.filter(|(ends, key)| *ends <= now && !is_listed(key)).collect();
             ended.sort_unstable();
             let stale = ended.partition_point(|(ends, _)| *ends + ENDED_ITEMS_STAY <= now);
             for (_, key) in &ended[..stale.max(ended.len().saturating_sub(limits::LIVE_ITEMS))] {

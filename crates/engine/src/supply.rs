@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 use crate::catalog::{Catalog, Edit, ItemsChange, Module};
@@ -12,7 +12,7 @@ use crate::features::Value;
 use crate::item::ItemPatch;
 use crate::keys::{ItemKey, ModuleKey};
 use crate::rules::{Effect, Standing};
-use crate::{Features, Item, Refusal, Span, Time, limits};
+use crate::{Features, Item, Refusal, Span, Time, limits, link};
 
 /// An item that an editor removed stays out even if it leaves its sources and is back within this time.
 const REMOVAL_LASTS: Span = Span::days(30);
@@ -28,33 +28,96 @@ pub struct Supplied {
 }
 
 impl Supplied {
+    pub(crate) fn is_listed(&self) -> bool {
+        !self.sources.is_empty()
+    }
+
     /// For an item that its module no longer has.
     pub(crate) fn is_worth_keeping(&self, now: Time) -> bool {
-        !self.sources.is_empty() || self.is_removed && self.item.ends.is_some_and(|ends| now < ends + REMOVAL_LASTS)
+        self.is_listed() || self.is_removed && self.item.ends.is_some_and(|ends| now < ends + REMOVAL_LASTS)
     }
+}
+
+/// How the items that a source lists are told from each other.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Identity {
+    Id,
+    /// As for a feed, whose ids may change, or may mean something else in another feed.
+    LinkOrId,
 }
 
 impl Catalog {
     /// The change that follows from `source` listing these items and no others. None if there is nothing new.
-    ///
-    /// An item that no source lists any more ends, but not while a rule promotes it.
     pub fn prepare_supply(
         &self,
         module: &str,
-        source: &str,
+        (source, identity): (&str, Identity),
         patches: Vec<ItemPatch>,
         now: Time,
     ) -> Result<Option<ItemsChange>, Refusal> {
-        if patches.len() > limits::LIVE_ITEMS + limits::SCHEDULED_ITEMS {
-            let most = limits::LIVE_ITEMS + limits::SCHEDULED_ITEMS;
+        let most = limits::LIVE_ITEMS + limits::SCHEDULED_ITEMS;
+        if patches.len() > most {
             return Err(Refusal::new("items", format!("the limit is {most} items from one source")));
         }
-        let (listed, empty) = (self.merge(module, patches, None)?, Module::new(module));
+        let (mut listed, empty) = (self.merge(module, patches, None)?, Module::new(module));
         let own = self.module(ModuleKey::of(module)).map_or(&empty, |own| own);
+        if identity == Identity::LinkOrId {
+            own.recognise(source, &mut listed);
+        }
+        let Some(edit) = own.supply(source, listed, &self.promoted(now), now) else { return Ok(None) };
+        own.check_room_for(edit.items(), now)?;
+        Ok(Some(ItemsChange { module: module.into(), edit }))
+    }
+
+    /// The items that outlast their sources, for as long as a rule promotes them.
+    pub(crate) fn promoted(&self, now: Time) -> HashSet<ItemKey> {
+        let current = self.rules().entries().filter(|(_, entry)| {
+            let is_promotion = match entry.rule.effect {
+                Effect::Pin { .. } | Effect::Minimum { .. } => true,
+                // One with no end would keep its item for ever, long after it had faded.
+                Effect::Boost { factor, half_life, .. } => factor > 1.0 && now - entry.rule.start() < half_life,
+                _ => false,
+            };
+            is_promotion && matches!(entry.standing(now), Standing::Active | Standing::Scheduled)
+        });
+        current.filter_map(|(_, entry)| entry.rule.item().map(ItemKey::of)).collect()
+    }
+}
+
+impl Module {
+    /// Gives each entry of a feed the id that its story already has here.
+    fn recognise(&self, source: &str, listed: &mut Vec<Item>) {
+        let hash = |item: &Item| Some(link::hashes(item.url.as_ref()?)?[0]);
+        let known = self.listings.values().map(|own| &own.item).chain(self.supplied.values().map(|own| &own.item));
+        let (by_link, mut seen): (HashMap<_, _>, _) =
+            (known.filter_map(|own| Some((hash(own)?, &own.id))).collect(), HashSet::default());
+        listed.retain_mut(|item| {
+            let namesake = self.supplied.get(&ItemKey::of(&item.id));
+            let is_anothers = namesake.is_some_and(|own| own.sources.first().is_some_and(|first| first != source));
+            match hash(item).map(|own| (own, by_link.get(&own))) {
+                Some((_, Some(id))) => item.id.clone_from(id),
+                Some((own, None)) if is_anothers => item.id = format!("{own:016x}"),
+                _ => {}
+            }
+            // A feed may give the time of the latest correction, which does not make a story new.
+            let first_seen = self.supplied.get(&ItemKey::of(&item.id)).and_then(|own| own.item.starts);
+            item.starts = item.starts.into_iter().chain(first_seen).min();
+            seen.insert(ItemKey::of(&item.id).0) && hash(item).is_none_or(|own| seen.insert(own))
+        });
+    }
+
+    /// An item that no source lists any more ends, unless it is `promoted`.
+    pub(crate) fn supply(
+        &self,
+        source: &str,
+        listed: Vec<Item>,
+        promoted: &HashSet<ItemKey>,
+        now: Time,
+    ) -> Option<Edit> {
         let mut after = BTreeMap::new();
         let mut order: Vec<_> = listed.iter().map(|item| ItemKey::of(&item.id)).collect();
         for (&key, item) in order.iter().zip(listed) {
-            let mut supplied = own.supplied.get(&key).map(|before| (**before).clone()).unwrap_or_default();
+            let mut supplied = self.supplied.get(&key).map(|before| (**before).clone()).unwrap_or_default();
             if supplied.sources.iter().all(|other| other != source) {
                 supplied.sources.push(source.into());
             }
@@ -63,8 +126,7 @@ impl Catalog {
             }
             after.insert(key, supplied);
         }
-        let promoted = self.promoted(now);
-        for (&key, before) in &own.supplied {
+        for (&key, before) in &self.supplied {
             if !after.contains_key(&key)
                 && (before.sources.is_empty() || before.sources.iter().any(|own| own == source))
             {
@@ -80,7 +142,7 @@ impl Catalog {
 
         let (mut items, mut changed) = (Vec::new(), Vec::new());
         for (key, supplied) in order.into_iter().filter_map(|key| after.remove_entry(&key)) {
-            let (before, current) = (own.supplied.get(&key), own.listings.get(&key).map(|listing| &listing.item));
+            let (before, current) = (self.supplied.get(&key), self.listings.get(&key).map(|listing| &listing.item));
             let item = match current {
                 Some(current) => {
                     Some(follow(current, before.map_or(&Item::default(), |own| &own.item), &supplied.item))
@@ -91,24 +153,7 @@ impl Catalog {
             items.extend(item.filter(|item| Some(item) != current));
             changed.extend(Some(supplied).filter(|supplied| before.is_none_or(|before| **before != *supplied)));
         }
-        if items.is_empty() && changed.is_empty() {
-            return Ok(None);
-        }
-        own.check_room_for(&items, now)?;
-        Ok(Some(ItemsChange { module: module.into(), edit: Edit::Supply(items, changed) }))
-    }
-
-    fn promoted(&self, now: Time) -> HashSet<ItemKey> {
-        let current = self.rules().entries().filter(|(_, entry)| {
-            let is_promotion = match entry.rule.effect {
-                Effect::Pin { .. } | Effect::Minimum { .. } => true,
-                // One with no end would keep its item for ever, long after it had faded.
-                Effect::Boost { factor, half_life, .. } => factor > 1.0 && now - entry.rule.start() < half_life,
-                _ => false,
-            };
-            is_promotion && matches!(entry.standing(now), Standing::Active | Standing::Scheduled)
-        });
-        current.filter_map(|(_, entry)| entry.rule.item().map(ItemKey::of)).collect()
+        (!items.is_empty() || !changed.is_empty()).then_some(Edit::Supply(items, changed))
     }
 }
 

@@ -11,6 +11,7 @@ use masthead_engine::rank::{Ask, Basis, Explanation, Visitor, seeded};
 use masthead_engine::record::Control;
 use masthead_engine::report::Report;
 use masthead_engine::settings::Settings;
+use masthead_engine::supply::Identity;
 use masthead_engine::variant::Variant;
 use masthead_engine::{Config, Features, Item, Ranker, Record, Refusal, State, Time};
 use masthead_store::{Intake, Position, Receipt, Unavailable};
@@ -208,12 +209,13 @@ impl Service {
     pub(crate) async fn supply(
         self: &Arc<Self>,
         module: String,
-        source: String,
+        (source, identity): (String, Identity),
         items: Vec<ItemPatch>,
         wanted: impl FnOnce(&Service) -> bool + Send + 'static,
     ) -> Result<(), Problem> {
         self.change_if_any(move |service, now| {
-            let change = service.ranker.load_full().basis().catalog.prepare_supply(&module, &source, items, now)?;
+            let change =
+                service.ranker.load_full().basis().catalog.prepare_supply(&module, (&source, identity), items, now)?;
             Ok(change.filter(|_| wanted(service)).map(|change| (now, Control::Items(change))))
         })
         .await

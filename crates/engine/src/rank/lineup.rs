@@ -26,7 +26,7 @@ pub(super) struct Lineup {
     words: OnceLock<WordIndex>,
     by_tag: HashMap<u32, u16>,
     /// By each of [`link::hashes`]. None where the same page is on several hosts.
-    by_link: OnceLock<HashMap<u64, Option<(u16, u64)>>>,
+    by_link: OnceLock<HashMap<u64, Option<(ItemKey, u64)>>>,
     /// For each topic, its items, and its share of the topics of each. Made for the first user who has clicked.
     by_topic: OnceLock<HashMap<u32, Vec<(u16, f32)>>>,
 }
@@ -67,21 +67,23 @@ impl Lineup {
         &self.listings[usize::from(index)].1.item
     }
 
-    /// The host counts only where it must, so that relative links and a staging site's find their items too.
-    pub fn index_of_link(&self, link: &str) -> Option<u16> {
+    /// Among the module's items, live or not. The host counts only where it must, so that relative links and a staging
+    /// site's find their items too.
+    pub fn key_of_link(&self, link: &str) -> Option<ItemKey> {
         let by_link = self.by_link.get_or_init(|| {
-            let mut by_link = HashMap::default();
-            let links =
-                self.all.iter().filter_map(|&index| Some((index, link::hashes(self.item(index).url.as_ref()?)?)));
-            for (index, hashes @ [whole, _]) in links {
+            let (mut by_link, live) = (HashMap::default(), self.listings.iter().map(|(key, own)| (key, own)));
+            let links = live
+                .chain(&self.module.listings)
+                .filter_map(|(key, own)| Some((*key, link::hashes(own.item.url.as_ref()?)?)));
+            for (key, hashes @ [whole, _]) in links {
                 for hash in hashes {
-                    let first = by_link.entry(hash).or_insert(Some((index, whole)));
+                    let first = by_link.entry(hash).or_insert(Some((key, whole)));
                     *first = first.filter(|(_, other)| *other == whole);
                 }
             }
             by_link
         });
-        link::hashes(link)?.iter().find_map(|hash| *by_link.get(hash)?).map(|(index, _)| index)
+        link::hashes(link)?.iter().find_map(|hash| *by_link.get(hash)?).map(|(key, _)| key)
     }
 
     pub fn shares_an_item_with(&self, other: &Lineup) -> bool {

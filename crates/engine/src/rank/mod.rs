@@ -34,7 +34,7 @@ use crate::installed::{Models, Profile};
 use crate::keys::{BucketKey, ItemKey, ModuleKey, UserKey};
 use crate::learn::Snapshot;
 use crate::record::{Pool, Slate, Versions, Visit, VisitId};
-use crate::rules::Rule;
+use crate::rules::{Effect, Rule};
 use crate::settings::Settings;
 use crate::users::Remembered;
 use crate::{Config, Features, Item, Refusal, State, Time, limits};
@@ -68,6 +68,15 @@ impl<'a> Ask<'a> {
     pub const fn new(module: &'a str, slots: usize) -> Ask<'a> {
         Ask { module, slots, candidates: None, exclude: &[], filter: None, related_to: None, wait_for_views: false }
     }
+}
+
+/// What a page's teaser is of.
+#[derive(Clone, Copy, Debug)]
+pub enum Found<'a> {
+    Live(&'a Item),
+    /// It is not live, and must not stay on the page either.
+    Pulled,
+    Unknown,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -254,11 +263,21 @@ impl Ranker {
             .collect())
     }
 
-    /// The live item that has this id or, failing that, this link.
-    pub fn find_live(&self, module: ModuleKey, id_or_link: &str) -> Option<&Item> {
-        let lineup = &self.boards.get(&module)?.lineup;
-        let index = lineup.index(ItemKey::of(id_or_link)).or_else(|| lineup.index_of_link(id_or_link))?;
-        Some(lineup.item(index))
+    /// The item that has this id or, failing that, this link.
+    pub fn find(&self, module: ModuleKey, id_or_link: &str) -> Found<'_> {
+        let Some(Board { lineup, rules, .. }) = self.boards.get(&module).map(|board| &**board) else {
+            return Found::Unknown;
+        };
+        let by_id = ItemKey::of(id_or_link);
+        let key = if lineup.index(by_id).is_some() { by_id } else { lineup.key_of_link(id_or_link).unwrap_or(by_id) };
+        let pulls = |rule: &Arc<Rule>| {
+            matches!(&rule.effect, Effect::Pull { item } if ItemKey::of(item) == key) && rule.is_for(&lineup.module.id)
+        };
+        match lineup.index(key) {
+            Some(index) => Found::Live(lineup.item(index)),
+            None if rules.iter().any(pulls) => Found::Pulled,
+            None => Found::Unknown,
+        }
     }
 
     fn boards_for(&self, asks: &[Ask<'_>]) -> Result<SmallVec<[&Board; 2]>, Refusal> {

@@ -2,7 +2,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::client::{Client, eventually};
+use crate::client::{Client, eventually, time};
 use crate::mock::Mock;
 use crate::process::{Site, failure};
 
@@ -64,6 +64,31 @@ fn a_story_in_two_feeds_stays_until_both_have_dropped_it() {
         server.post(&format!("{MODULE}/refresh"), "").ok();
         assert_eq!(live(&server), expected);
     }
+}
+
+#[test]
+fn a_story_is_known_by_its_link_and_what_has_ended_stays_ended() {
+    let (site, mock) = (Site::new(""), Mock::start());
+    let server = site.serve("--clock manual");
+    server.set_clock(0);
+    let feed = |path, guid, link| {
+        let item = format!("<item><guid>{guid}</guid><title>{link}</title><link>{link}</link></item>");
+        json!({"url": mock.answer(path, "200 OK", &format!("<rss version='2.0'><channel>{item}</channel></rss>")), "private": true})
+    };
+    server.patch(MODULE, json!({"feeds": [feed("/one", "12", "/a"), feed("/two", "12", "/b")]})).ok();
+    let report = server.get("/v1/modules/front/report").ok();
+    let id_of =
+        |title| report["items"].as_array().unwrap().iter().find(|item| item["title"] == title).unwrap()["id"].clone();
+    server.post(ITEMS, json!([{"id": id_of("/a"), "ends": time(60)}])).ok();
+    server
+        .post("/v1/rules", json!({"type": "pin", "module": "front", "item": id_of("/b"), "slot": 1, "ends": time(600)}))
+        .ok();
+    server.patch(MODULE, json!({"feeds": [feed("/one", "12-v2", "/a")]})).ok();
+    server.set_clock(60);
+    assert_eq!(live(&server), ["/b"]);
+    server.set_clock(3 * 86_400);
+    server.post(&format!("{MODULE}/refresh"), "").ok();
+    assert_eq!(live(&server), [""; 0]);
 }
 
 #[test]

@@ -2,8 +2,8 @@
 // It is served without its indentation and its whole lines of comment, and must stay under 4 kB gzipped.
 (async () => {
   /**
-   * @typedef {{id: string, variant?: string, title?: string, summary?: string, url?: string, image?: string}} Item
-   * @typedef {{items: Item[], candidates?: (string | null)[]}} Slate
+   * @typedef {{id: string, varies?: string[], title?: string, summary?: string, url?: string, image?: string}} Item
+   * @typedef {{items: Item[], candidates?: (string | false | null)[]}} Slate
    * @typedef {{visit: string, module?: string, item?: string}} Subject
    * @typedef {{box: Element, id: string, template: HTMLTemplateElement | null, teasers: HTMLElement[]}} Module
    */
@@ -20,6 +20,22 @@
   const setting = (element, name) => element.getAttribute(`data-masthead-${name}`);
   /** @type {(element: Element, selector: string) => any[]} */
   const within = (element, selector) => [...(element.matches(selector) ? [element] : []), ...element.querySelectorAll(selector)];
+  const HEADING = ":is(h1,h2,h3,h4,h5,h6,[class*=title],[class*=headline])";
+  // A teaser may also link to its section or its author.
+  /** @type {(teaser: Element) => HTMLAnchorElement | undefined} */
+  const mainLink = (teaser) => {
+    const links = within(teaser, "a[href]").sort((one, other) => other.text.trim().length - one.text.trim().length);
+    return links.find((link) => within(link, HEADING)[0] ?? (teaser.contains(link.closest(HEADING)) || undefined)) ?? links[0];
+  };
+  // The attribute may be on a wrapper, so the list is the first element with like children that lead to different pages.
+  /** @type {(box: Element) => HTMLElement[]} */
+  const teasersOf = (box) => {
+    const lists = within(box, "*").map((list) => [...list.children].filter(mainLink));
+    /** @type {(list: Element[]) => boolean} */
+    const isList = (list) => list.some((one) => list.some((other) => one.tagName === other.tagName && mainLink(one)?.href !== mainLink(other)?.href));
+    const marked = within(box, "[data-masthead-item]");
+    return marked[0] ? marked : lists.find(isList) ?? lists[0];
+  };
   /** @type {(type: string, listener: (event: any) => unknown) => void} */
   const on = (type, listener) => addEventListener(type, listener, { capture: true, passive: true });
   /** @type {(type: string) => Promise<unknown>} */
@@ -70,18 +86,18 @@
     for (const link of fields("url")) if (item.url) link.href = item.url;
     for (const field of fields("summary")) if (item.summary) field.textContent = item.summary;
     for (const field of fields("title")) if (item.title) field.textContent = item.title;
-    for (const image of fields("image")) {
+    for (const image of item.varies?.includes("image") && !fields("image")[0] ? within(teaser, "img").slice(0, 1) : fields("image")) {
       if (item.image && image.getAttribute("src") !== item.image) {
         image.removeAttribute("srcset");
         image.src = item.image;
       } else if (!image.getAttribute("src")) image.remove();
     }
-    // A variant has to be shown, so with no field for it, it takes the place of the headline's longest text.
-    if (item.variant && item.title && !fields("title")[0]) {
-      const headline = within(teaser, "h1,h2,h3,h4,h5,h6")[0] ?? within(teaser, "a").find((link) => link.textContent.trim());
-      const texts = within(headline ?? teaser, "*").flatMap((element) => [...element.childNodes]).filter((node) => node.nodeType === 3);
-      const [longest] = texts.sort((one, other) => other.data.trim().length - one.data.trim().length);
-      if (longest) longest.data = item.title;
+    // A variant has to be shown, so with no field for it, it takes the place of the headline's words.
+    if (item.varies?.includes("title") && !fields("title")[0]) {
+      const link = mainLink(teaser) ?? teaser;
+      const parts = within(within(link, HEADING)[0] ?? link, "*").filter((part, at) => at === 0 || !link.contains(part.closest("p")));
+      const texts = parts.flatMap((part) => [...part.childNodes]).filter((node) => node.nodeType === 3);
+      texts.sort((one, other) => other.data.trim().length - one.data.trim().length).forEach((text, at) => (text.data = at ? "" : item.title));
     }
   };
 
@@ -98,22 +114,25 @@
     template?.before(...made);
     return made;
   };
-  /** @type {(module: Module, slate: Slate) => Element[]} */
-  const reorder = ({ teasers }, { items, candidates = [] }) => {
-    // A teaser that the server does not know stays as it is, and so does the second of two for one item.
-    const known = teasers.filter((_, at) => candidates[at] && candidates.indexOf(candidates[at]) === at);
-    const places = known.filter((teaser) => !teaser.hidden).map((teaser) => {
+  /** @type {(module: Module, slate: Slate, onThePage: string[]) => Element[]} */
+  const reorder = ({ teasers }, { items, candidates = [] }, onThePage) => {
+    // A teaser that the server does not know stays as it is.
+    const known = teasers.filter((teaser, at) => candidates[at] !== null && !teaser.hidden);
+    const places = known.map((teaser) => {
       const place = new Comment();
       teaser.replaceWith(place);
       return place;
     });
-    return items.slice(0, places.length).map((item, slot) => {
+    const placed = items.slice(0, places.length).map((item) => {
       const teaser = teasers[candidates.indexOf(item.id)];
       teaser.hidden = false;
       fill(teaser, item);
-      places[slot].replaceWith(teaser);
       return teaser;
     });
+    // A story that went to another module comes back, uncounted, if its place would otherwise be empty.
+    const repeats = known.filter((teaser) => !placed.includes(teaser) && onThePage.includes(`${candidates[teasers.indexOf(teaser)]}`));
+    [...placed, ...repeats].forEach((teaser, slot) => places[slot]?.replaceWith(teaser));
+    return placed;
   };
 
   /** @type {(shown: Map<Element, Subject>, visit: string) => void} */
@@ -152,8 +171,9 @@
     const clicked = (event) => {
       /** @type {any[]} */
       const path = event.composedPath();
-      const [link, subject] = [path.find((node) => node.matches?.("a[href]")), shown.get(path.find((node) => shown.has(node)))];
+      const [link, teaser] = [path.find((node) => node.matches?.("a[href]")), path.find((node) => shown.has(node))];
       if (!link || event.button > 1) return;
+      const subject = teaser && mainLink(teaser)?.pathname === link.pathname ? shown.get(teaser) : undefined;
       if (!sent.has(subject)) send([subject ? { ...subject, type: "click" } : { visit, type: "click_other" }]);
       sent.add(subject);
       if (subject && seconds !== undefined && link.origin === location.origin && !link.hash) {
@@ -171,8 +191,8 @@
     const relatedTo = setting(box, "related-to");
     return {
       id,
-      slots: Math.min(Number(setting(box, "slots")) || teasers.filter((teaser) => !teaser.hidden).length || 4, 100),
-      candidates: template ? undefined : teasers.map((teaser) => setting(teaser, "item") || (within(teaser, "a[href]")[0]?.href ?? "")),
+      slots: Math.min((template && Number(setting(box, "slots"))) || teasers.filter((teaser) => !teaser.hidden).length || 4, 100),
+      candidates: template ? undefined : teasers.map((teaser) => setting(teaser, "item") || (mainLink(teaser)?.href ?? "")),
       related_to: relatedTo === "" ? location.href : relatedTo,
       summaries: Boolean(template),
       match_links: true,
@@ -190,10 +210,12 @@
 
     /** @type {Module[]} */
     const modules = within(root, "[data-masthead-module]").map((box) => {
-      const marked = within(box, "[data-masthead-item]");
-      const teasers = marked[0] ? marked : [...box.children].filter((child) => within(child, "a[href]")[0]);
-      return { box, id: box.dataset.mastheadModule, template: box.querySelector(":scope>template"), teasers };
+      const [template, teasers] = [box.querySelector(":scope>template"), teasersOf(box)];
+      const own = template ? [...box.children].filter((child) => teasers.some((teaser) => child.contains(teaser))) : teasers;
+      return { box, id: box.dataset.mastheadModule, template, teasers: own.sort((one, other) => one.hidden - other.hidden) };
     }).filter(({ template, teasers }) => template ?? teasers[0]);
+    // Of two copies of a module, as for phones and for desktops, the one that is displayed is asked for first.
+    modules.sort((one, other) => other.box.getClientRects().length - one.box.getClientRects().length);
     const id = visitor();
     if (!modules[0]) return;
 
@@ -206,8 +228,12 @@
     };
     const user = { ...(userToken ? { token: userToken } : id && { id }), features: context };
     const consent = setting(root, "consent") === "false" ? false : id !== null || undefined;
-    const response = await post("rank", { modules: modules.map(ask), user, consent }, { signal: AbortSignal.timeout(5000) });
-    const reply = await response.json();
+    let reply;
+    // A module that is refused is left out, so that it does not take the others with it.
+    do {
+      if (reply) console.warn("Masthead left a module out:", reply.detail, modules.splice(parseInt(reply.field.slice(8)), 1));
+      reply = await (await post("rank", { modules: modules.map(ask), user, consent }, { signal: AbortSignal.timeout(5000) })).json();
+    } while (modules[1] && reply.field?.startsWith("modules["));
     // An id that the server no longer knows is given up.
     visitor(reply.field === "user.id" ? "" : reply.visitor);
     if (!reply.visit) throw reply.detail;
@@ -215,14 +241,14 @@
     // Past this point a change would move what the reader is looking at, so only modules further down get theirs.
     const painted = performance.getEntriesByType("paint")[0]?.startTime ?? Infinity;
     const isLate = isInUse || performance.now() > painted + Number(patience);
-    const shown = new Map();
+    const [shown, onThePage] = [new Map(), reply.modules.flatMap((/** @type {Slate} */ { items }) => items.map(({ id }) => id))];
     modules.forEach((module, at) => {
       const { top, height } = module.box.getBoundingClientRect();
       // An empty template has no order to keep.
       if (isLate && top < innerHeight && height > 0 && module.teasers[0]) return console.warn("Masthead left the editors' order: it was too late to change it");
       /** @type {Slate} */
       const slate = reply.modules[at];
-      (module.template ? build : reorder)(module, slate).forEach((teaser, slot) => {
+      (module.template ? build(module, slate) : reorder(module, slate, onThePage)).forEach((teaser, slot) => {
         shown.set(teaser, { visit: reply.visit, module: module.id, item: slate.items[slot].id });
       });
     });

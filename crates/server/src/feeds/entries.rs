@@ -1,6 +1,6 @@
 //! Turns an RSS, Atom or JSON feed into items.
 
-use feed_rs::model::{Entry, Link, Text};
+use feed_rs::model::{Entry, Link};
 use feed_rs::parser::{Builder, ParseErrorKind, ParseFeedError};
 use foldhash::HashSet;
 use masthead_engine::features::Value;
@@ -8,7 +8,7 @@ use masthead_engine::{Features, Item, Time, limits, link};
 use url::Url;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::markup::plain;
+use super::markup::{Plain, plain};
 
 const MOST_ENTRIES: usize = 1_000;
 const MOST_CATEGORIES: usize = 8;
@@ -40,17 +40,24 @@ fn item(entry: &Entry, base: &Url, language: Option<&String>, now: Time) -> Opti
         let url = base.join(link).ok().map(String::from);
         url.filter(|url| !link.trim().is_empty() && link::is_safe(url) && url.len() <= LINK_BYTES)
     };
-    let is_the_story = |link: &&Link| link.target.is_none() && link.rel.as_deref().is_none_or(|rel| rel == "alternate");
+    let is_the_story = |link: &&Link| {
+        let is_a_page = link.media_type.as_deref().is_none_or(|kind| kind.contains("html"));
+        is_a_page && link.target.is_none() && link.rel.as_deref().is_none_or(|rel| rel == "alternate")
+    };
     let permalink = Some(&entry.id).filter(|id| id.starts_with("http"));
     let url =
         link::without_tracking(&absolute(entry.links.iter().find(is_the_story).map(|link| &link.href).or(permalink)?)?);
     let id = if entry.id.is_empty() { &url } else { &entry.id };
-    let (summary, body) = (entry.summary.as_ref(), entry.content.as_ref().and_then(|content| content.body.as_deref()));
-    let (summary, body) = (summary.map(|summary| plain(&as_html(summary))), body.map(plain));
+    let summary = entry.summary.as_ref().map(|own| read_as(own.content_type.subty().as_str(), &own.content));
+    let body =
+        entry.content.as_ref().and_then(|own| Some(read_as(own.content_type.subty().as_str(), own.body.as_ref()?)));
     let mut texts = summary.iter().chain(&body);
     let published = entry.published.or(entry.updated).map(|time| Time(time.timestamp_millis()));
     Some(Item {
-        title: entry.title.as_ref().and_then(|title| cut(&plain(&as_html(title)).text, TITLE_BYTES)),
+        title: entry
+            .title
+            .as_ref()
+            .and_then(|title| cut(&read_as(title.content_type.subty().as_str(), &title.content).text, TITLE_BYTES)),
         text: texts.clone().find_map(|own| cut(&own.text, TEXT_BYTES)),
         image: media_image(entry).or_else(|| texts.find_map(|own| own.image.as_deref())).and_then(absolute),
         language: entry.language.as_ref().or(language).and_then(|tag| cut(tag.trim(), limits::ID_BYTES)),
@@ -63,11 +70,8 @@ fn item(entry: &Entry, base: &Url, language: Option<&String>, now: Time) -> Opti
 }
 
 /// Plain text keeps what looks like a tag. Its entities are decoded, as many feeds escape theirs twice.
-fn as_html(text: &Text) -> String {
-    match text.content_type.subty().as_str() {
-        "plain" => text.content.replace('<', "&lt;"),
-        _ => text.content.clone(),
-    }
+fn read_as(kind: &str, text: &str) -> Plain {
+    if kind == "plain" { plain(&text.replace('<', "&lt;")) } else { plain(text) }
 }
 
 fn cut(text: &str, bytes: usize) -> Option<String> {
@@ -76,9 +80,16 @@ fn cut(text: &str, bytes: usize) -> Option<String> {
 
 fn media_image(entry: &Entry) -> Option<&str> {
     let contents = entry.media.iter().flat_map(|media| &media.content);
-    let mut pictures = contents.filter(|own| own.content_type.as_ref().is_none_or(|kind| kind.ty() == "image"));
+    let contents = contents
+        .filter_map(|own| Some((own.url.as_ref()?.as_str(), own.content_type.as_ref().map(|kind| kind.as_str()))));
+    let enclosures = entry.links.iter().filter(|link| link.rel.as_deref() == Some("enclosure"));
+    let mut files = contents.chain(enclosures.map(|link| (link.href.as_str(), link.media_type.as_deref())));
+    let is_picture = |(url, kind): &(&str, Option<&str>)| match kind {
+        Some(kind) => kind.starts_with("image/"),
+        None => [".jpg", ".jpeg", ".png", ".webp", ".avif", ".gif"].iter().any(|end| url.to_lowercase().contains(end)),
+    };
     let thumbnail = || entry.media.iter().flat_map(|media| &media.thumbnails).map(|own| own.image.uri.as_str()).next();
-    pictures.find_map(|own| own.url.as_ref()).map(Url::as_str).or_else(thumbnail)
+    files.find(is_picture).map(|(url, _)| url).or_else(thumbnail)
 }
 
 fn categories(entry: &Entry) -> Features {

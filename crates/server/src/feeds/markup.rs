@@ -23,7 +23,7 @@ pub(super) fn plain(html: &str) -> Plain {
                 let attribute = |name: &[u8]| tag.attributes.get(name).map(|value| String::from_utf8_lossy(value));
                 // A picture one pixel wide counts readers.
                 if image.is_none() && *tag.name == b"img" && attribute(b"width").as_deref() != Some("1") {
-                    image = attribute(b"src").map(String::from);
+                    image = attribute(b"src").map(String::from).filter(|link| masthead_engine::link::is_safe(link));
                 }
                 &tag.name
             }

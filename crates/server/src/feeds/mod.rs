@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use masthead_engine::settings::{Feed, Settings};
+use masthead_engine::supply::Identity;
 use masthead_engine::{Item, Time};
 use parking_lot::Mutex;
 use serde::Serialize;
@@ -150,6 +151,6 @@ fn key(module: &str, feed: &Feed) -> (String, String) {
 }
 
 /// A name for the feed's items to be kept under. It is short, as each item carries it.
-fn source(url: &str) -> String {
-    format!("feed {:016x}", xxhash_rust::xxh3::xxh3_64(url.as_bytes()))
+fn source(url: &str) -> (String, Identity) {
+    (format!("feed {:016x}", xxhash_rust::xxh3::xxh3_64(url.as_bytes())), Identity::LinkOrId)
 }

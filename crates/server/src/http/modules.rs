@@ -10,6 +10,7 @@ use masthead_engine::catalog::{Edit, ItemsChange, Module};
 use masthead_engine::item::ItemPatch;
 use masthead_engine::keys::{ItemKey, ModuleKey};
 use masthead_engine::record::Control;
+use masthead_engine::supply::Identity;
 use masthead_engine::{Ranker, limits};
 use serde::Deserialize;
 use serde_json::json;
@@ -70,7 +71,7 @@ pub(super) async fn upload(
         Some(_) if !replace => return Err(Problem::invalid("lists all its items, so send them by PUT").at("source")),
         Some(source) => {
             limits::check_id(&source).map_err(|reason| Problem::invalid(reason).at("source"))?;
-            service.supply(module, source, items, |_| true).await?;
+            service.supply(module, (source, Identity::Id), items, |_| true).await?;
         }
         None => service.upload(module, items, replace).await?,
     }

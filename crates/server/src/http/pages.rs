@@ -3,7 +3,7 @@
 use axum::Router;
 use axum::body::Bytes;
 use axum::http::header;
-use axum::response::{IntoResponse, Response};
+use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::get;
 
 pub(crate) const HTML: &str = "text/html; charset=utf-8";
@@ -53,6 +53,7 @@ pub(super) fn routes() -> Router {
     let script = Bytes::from(without_comments(include_str!("../assets/masthead.js")));
     let for_any_site = [("cache-control", "public, max-age=3600"), ("access-control-allow-origin", "*")];
     let router = Router::new().route("/masthead.js", get(async move || (for_any_site, file(SCRIPT, script))));
+    let router = router.route("/console/", get(async || Redirect::permanent("../console")));
     (scripts.into_iter().chain(others))
         .fold(router, |router, (path, kind, contents)| router.route(path, get(async move || file(kind, contents))))
 }

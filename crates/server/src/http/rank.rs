@@ -7,9 +7,10 @@ use axum::http::header;
 use axum::response::Response;
 use masthead_engine::condition::Conditions;
 use masthead_engine::keys::{ItemKey, ModuleKey};
-use masthead_engine::rank::Ask;
+use masthead_engine::rank::{Ask, Found};
 use masthead_engine::{Features, limits};
 use serde::{Deserialize, Serialize, Serializer};
+use serde_json::Value;
 use smallvec::SmallVec;
 
 use super::Problem;
@@ -74,7 +75,7 @@ struct ModuleReply<'a> {
     id: &'a str,
     items: Teasers<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    candidates: Option<&'a [Option<String>]>,
+    candidates: Option<&'a [Value]>,
 }
 
 struct Teasers<'a> {
@@ -93,8 +94,9 @@ struct Named {
     candidates: Option<Vec<ItemKey>>,
     exclude: Option<Vec<ItemKey>>,
     related_to: Option<ItemKey>,
-    /// If links were to be matched, the id of each candidate that is live.
-    matches: Option<Vec<Option<String>>>,
+    slots: usize,
+    /// If links were to be matched, for each candidate its id, or false if it was pulled, or else null.
+    matches: Option<Vec<Value>>,
 }
 
 /// A request without a key has a `client`.
@@ -157,7 +159,7 @@ impl ModuleRequest<'_> {
         if self.match_links != Some(true) || at >= limits::MODULES_A_VISIT {
             let (candidates, related_to) =
                 (keys("candidates", &self.candidates)?, self.related_to.as_deref().map(ItemKey::of));
-            return Ok(Named { candidates, exclude, related_to, matches: None });
+            return Ok(Named { candidates, exclude, related_to, slots: self.slots, matches: None });
         }
         let (module, offered) = (ModuleKey::of(&self.id), self.candidates.as_deref());
         if offered.is_some_and(|offered| offered.len() > MOST_LINKS) {
@@ -165,25 +167,31 @@ impl ModuleRequest<'_> {
             return Err(Problem::invalid(reason).at(format!("modules[{at}].candidates")));
         }
         let ranker = service.ranker_at(service.now());
-        let find = |name: &Text<'_>| ranker.find_live(module, name).map(|item| item.id.clone());
-        let matches: Option<Vec<_>> = offered.map(|offered| offered.iter().map(find).collect());
-        let is_telling = treatment == Treatment::Counted && ranker.basis().catalog.module(module).is_some();
-        if let Some((offered, matches)) = offered.zip(matches.as_ref()).filter(|_| is_telling) {
-            let unknown = offered.iter().zip(matches).filter(|(_, id)| id.is_none()).map(|(name, _)| &**name);
+        let find = |name: &Text<'_>| match ranker.find(module, name) {
+            Found::Live(item) => item.id.as_str().into(),
+            Found::Pulled => Value::Bool(false),
+            Found::Unknown => Value::Null,
+        };
+        let related_to = self.related_to.as_ref().map(|name| ItemKey::of(find(name).as_str().unwrap_or(name)));
+        let Some(offered) = offered else {
+            return Ok(Named { candidates: None, exclude, related_to, slots: self.slots, matches: None });
+        };
+        let matches: Vec<_> = offered.iter().map(find).collect();
+        if treatment == Treatment::Counted && ranker.basis().catalog.module(module).is_some() {
+            let unknown = offered.iter().zip(&matches).filter(|(_, id)| id.is_null()).map(|(name, _)| &**name);
             service.symptoms.note_candidates(module, offered.len(), &unknown.collect::<Vec<_>>());
         }
-        Ok(Named {
-            candidates: matches.as_ref().map(|matches| matches.iter().flatten().map(|id| ItemKey::of(id)).collect()),
-            related_to: self.related_to.as_ref().map(|name| ItemKey::of(find(name).as_deref().unwrap_or(name))),
-            exclude,
-            matches,
-        })
+        // The first candidates are in the page's slots, and those that are unknown keep theirs.
+        let kept = matches.iter().take(self.slots).filter(|id| id.is_null()).count();
+        let candidates = matches.iter().filter_map(Value::as_str).map(ItemKey::of).collect();
+        let slots = self.slots - kept.min(self.slots.saturating_sub(1));
+        Ok(Named { candidates: Some(candidates), exclude, related_to, slots, matches: Some(matches) })
     }
 
     fn ask<'a>(&'a self, named: &'a Named) -> Ask<'a> {
         Ask {
             module: &self.id,
-            slots: self.slots,
+            slots: named.slots,
             candidates: named.candidates.as_deref(),
             exclude: named.exclude.as_deref().unwrap_or_default(),
             filter: self.filter.as_ref(),

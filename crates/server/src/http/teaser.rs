@@ -15,6 +15,9 @@ pub(super) struct Teaser<'a> {
     id: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
     variant: Option<&'a str>,
+    /// The fields that the variant gives.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    varies: Vec<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     title: Option<&'a String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -30,12 +33,14 @@ pub(super) struct Teaser<'a> {
 impl<'a> Teaser<'a> {
     pub fn of(item: &'a Item) -> Teaser<'a> {
         let (title, url, image) = (item.title.as_ref(), item.url.as_ref(), item.image.as_ref());
-        Teaser { id: &item.id, variant: None, title, summary: None, url, image, explanation: None }
+        Teaser { id: &item.id, variant: None, varies: Vec::new(), title, summary: None, url, image, explanation: None }
     }
 
     pub fn placed(Placed { item, variant, explanation }: &'a Placed<'a>, with_summary: bool) -> Teaser<'a> {
         let own = Teaser::of(item);
+        let given = variant.iter().flat_map(|variant| [("title", &variant.title), ("image", &variant.image)]);
         Teaser {
+            varies: given.filter(|(_, value)| value.is_some()).map(|(field, _)| field).collect(),
             variant: variant.map(|variant| variant.id.as_str()),
             title: variant.and_then(|variant| variant.title.as_ref()).or(own.title),
             summary: item.text.as_deref().filter(|_| with_summary).map(summary),

@@ -19,8 +19,8 @@ export function toast(text, undo) {
     toast("Undone");
   };
   replace(find("#toast"), h("span", {}, text), undo && action("Undo", takeBack));
-  clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => replace(find("#toast")), TOAST_MS);
+  clearInterval(toastTimer);
+  toastTimer = setInterval(() => find("#toast").matches(":focus-within, :hover") || replace(find("#toast")), TOAST_MS);
 }
 
 /** @type {(label: Child, onclick: () => unknown, attributes?: Attributes) => HTMLButtonElement} */
@@ -103,7 +103,7 @@ export function dialog(title, ...children) {
  * @type {(verb: string, subject: string, consequence: string, change: () => Promise<unknown>) => HTMLButtonElement}
  */
 export const confirmed = (verb, subject, consequence, change) =>
-  button(verb, () => dialog(`${verb} ${subject}?`, form(verb, change, h("p", {}, consequence))), { "aria-label": `${verb} ${subject}` });
+  button(verb, () => dialog(`${verb} ${subject}?`, form(verb, change, h("p", {}, consequence))), { "aria-label": `${verb} ${subject}`, "data-key": subject });
 
 /** @type {(text: string) => HTMLElement} */
 export function copyable(text) {

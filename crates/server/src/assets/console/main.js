@@ -108,7 +108,7 @@ function show(content, navigation) {
   replace(find("#site"), navigation);
   main.querySelector(".scrolls")?.scrollTo(scrolled, 0);
   const controls = /** @type {HTMLElement[]} */ ([...document.querySelectorAll("a, button, input, select, [tabindex]")]);
-  if (before) (controls.find((control) => identity(control) === before) ?? main).focus({ preventScroll: true });
+  if (before) (controls.find((control) => identity(control) === before) ?? find("#toast button") ?? main).focus({ preventScroll: true });
 }
 
 site.redraw = () => draw();

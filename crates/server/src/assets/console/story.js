@@ -1,6 +1,6 @@
 // One story: how it has done and why, its headlines, and its form.
 
-import { getAll, path, send } from "./api.js";
+import { get, getAll, path, send } from "./api.js";
 import { axis, chart, timeAxis } from "./charts.js";
 import { faint, h, replace, table } from "./dom.js";
 import { about, clickRate, counted, fromInput, percent, sentence, toInput, whole } from "./format.js";
@@ -12,6 +12,8 @@ import { titleOf } from "./steer.js";
 /** @import {Values} from "./forms.js" */
 /** @import {Item, ItemReport, Module, Variant} from "./types.js" */
 /** @typedef {{from: string, to: string, rate: number, low: number, high: number}} CoursePoint */
+
+const LINK = { inputmode: "url", pattern: "\\s*(https?://|/).*", title: "A link starts with https:// or with /" };
 
 /** @type {(module: Module) => string} */
 const itemsOf = (module) => path`modules/${module.pool ?? module.id}/items`;
@@ -95,15 +97,19 @@ export function editStory(module, item) {
   /** @param {Values} values */
   const save = async (values) => {
     const changed = Object.entries(values).filter(([name, value]) => value !== before[name]).map(([name, value]) => field(name, value.trim()));
+    /** @type {Item[]} */
+    const others = item ? [] : await get(itemsOf(module));
+    const twin = others.find(({ url }) => url === values.url.trim());
+    if (twin) throw new Error(`That link is already in the pool, as “${titleOf(twin)}”`);
     await send("POST", itemsOf(module), [{ id: item?.id ?? values.url.trim(), ...Object.fromEntries(changed) }]);
     toast(item ? "Saved" : "The story is in the pool");
   };
   const time = (/** @type {string} */ value) => ({ type: "datetime-local", value });
   const fields = [
     input("Headline", "title", { value: before.title, required: true }),
-    input("Link", "url", { value: before.url, required: !item, inputmode: "url" }),
+    input("Link", "url", { value: before.url, required: !item, ...LINK }),
     labelled("Summary", h("textarea", { name: "text", rows: 3 }, before.text)),
-    input("Picture", "image", { value: before.image, inputmode: "url" }),
+    input("Picture", "image", { value: before.image, ...LINK }),
     h("div", { class: "pair" }, input("Categories", "category", { value: category }), input("Priority", "priority", { value: before.priority, type: "number", step: "any" })),
     h("div", { class: "pair" }, input(`Starts (${site.timeZone})`, "starts", time(starts)), input("Ends", "ends", time(ends))),
   ];

@@ -57,7 +57,7 @@ function feeds({ id, feeds }) {
 /** @type {(module: Module) => Child} */
 function openness({ id, public: isOpen }) {
   const change = () => send("PATCH", path`modules/${id}`, { public: !isOpen });
-  const control = isOpen ? confirmed("Close", "it to browsers", "Your pages will keep the editors’ order.", change) : action("Open it to browsers", change, { class: "primary" });
+  const control = isOpen ? confirmed("Close", "it to browsers", "Your pages will keep the editors’ order.", change) : action("Open it to browsers", change, { class: "primary", "data-key": "it to browsers" });
   return [
     h("p", {}, isOpen ? "Anyone can ask for its headlines, links and summaries, as they can read your page." : "The script has no key, so the module must be open for it to work. Anyone can then ask for its headlines, links and summaries."),
     isAdmin() ? h("div", { class: "tools" }, control) : !isOpen && faint("An admin can do this."),
