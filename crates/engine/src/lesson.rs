@@ -1,15 +1,17 @@
 //! A slate of the past, with all that followed from it.
 
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::interpretation::Conduct;
 use crate::join::{Mark, Marks};
 use crate::keys::{BucketKey, ModuleKey, UserKey};
 use crate::record::{Spot, Visit};
+use crate::users::Deed;
 use crate::{Features, Time};
 
 /// What logs are replayed as, and what new models are fitted and warmed on.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Lesson {
     pub time: Time,
     pub module: ModuleKey,
@@ -38,6 +40,14 @@ impl Lesson {
                 .filter(|spot| !slate.wait_for_views || marks.show(index, spot.slot))
                 .map(|spot| (spot, marks.has(Mark::Click { slate: index, slot: spot.slot })))
                 .collect(),
+        })
+    }
+
+    /// What its user did, if it has one.
+    pub(crate) fn deeds(&self) -> impl Iterator<Item = Deed> {
+        self.showings.iter().filter_map(|&(Spot { slot, item, .. }, clicked)| {
+            let (shown, click) = ([(slot, item)][..].into(), clicked.then_some(item));
+            Some(Deed { user: self.user?, time: self.time, module: self.module, shown, click })
         })
     }
 

@@ -18,7 +18,7 @@ use crate::keys::{BucketKey, ItemKey, ModuleKey, OutcomeKey, PoolKey, UserKey, V
 use crate::rules::Amendment;
 use crate::settings::Settings;
 use crate::users::Familiarity;
-use crate::{Config, Features, Time};
+use crate::{Config, Features, Lesson, Time};
 
 /// Traffic is split into this many partitions, and only a partition is ordered.
 pub const PARTITIONS: u64 = 64;
@@ -31,6 +31,8 @@ pub enum Record {
     /// Spells out a pool, ahead of the visits that name it by its key.
     Pool(Arc<Pool>),
     Control(Time, Control),
+    /// From a log that was imported.
+    Lesson(Lesson),
 }
 
 /// The one ordered stream that every partition shares.
@@ -214,7 +216,7 @@ impl Record {
             Record::Visit(visit) => Some(visit.id.time),
             Record::Event(event) => Some(event.arrived),
             Record::Credit(credit) => Some(credit.arrived),
-            Record::Control(time, _) => Some(*time),
+            Record::Control(time, _) | Record::Lesson(Lesson { time, .. }) => Some(*time),
             Record::Pool(_) => None,
         }
     }
@@ -225,12 +227,13 @@ impl Record {
         Some(user.map_or(visit.number, |user| user.0) % PARTITIONS)
     }
 
-    /// The user and the visit that traffic is of. A credit has a visit's time alone.
+    /// The user and the visit that traffic is of. A credit or a lesson has a visit's time alone.
     pub(crate) fn origin(&self) -> Option<(Option<UserKey>, VisitId)> {
         match self {
             Record::Visit(visit) => Some((visit.user, visit.id)),
             Record::Event(event) => Some((event.user, event.visit)),
             Record::Credit(credit) => Some((Some(credit.user), VisitId { time: credit.arrived, ..VisitId::default() })),
+            Record::Lesson(lesson) => Some((lesson.user, VisitId { time: lesson.time, ..VisitId::default() })),
             Record::Pool(_) | Record::Control(..) => None,
         }
     }

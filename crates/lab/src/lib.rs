@@ -2,9 +2,10 @@
 
 pub mod charts;
 mod columns;
+pub mod config_file;
 pub mod evaluate;
 pub mod export;
-mod model_file;
+pub mod model_file;
 pub mod segment;
 pub mod shape;
 pub mod simulate;

@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use tempfile::NamedTempFile;
 
 /// `what` names the contents for a message, as in "a segmentation".
-pub(crate) fn load<T: DeserializeOwned>(path: &Path, format: &Format, what: &str) -> Result<T> {
+pub fn load<T: DeserializeOwned>(path: &Path, format: &Format, what: &str) -> Result<T> {
     let bytes = fs::read(path).map_err(|cause| Error::new(path, cause))?;
     format.unwrap(&bytes, path.into()).map_err(|cause| match cause {
         StoreError::NewerFormat { version, .. } => {
@@ -20,6 +20,12 @@ pub(crate) fn load<T: DeserializeOwned>(path: &Path, format: &Format, what: &str
         }
         _ => Error::new(path, format_args!("this is not {what}, or it is damaged")),
     })
+}
+
+/// The file appears whole or not at all.
+pub fn save(model: &impl Serialize, path: &Path, format: &Format) -> Result<()> {
+    let writer = ModelWriter::create(path)?;
+    writer.write(format, model).and_then(|()| writer.finish())
 }
 
 /// Made before the fit, so that a bad path is refused at once. The file appears only with [`ModelWriter::finish`].

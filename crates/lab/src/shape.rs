@@ -38,8 +38,18 @@ pub struct Section<'a> {
     pub after: f64,
 }
 
-/// The goal's numbers must be in their ranges. The error says which demand cannot be met.
+/// The error says which demand cannot be met.
 pub fn shape<'a>(cells: &'a Cells, goal: &Goal, with_curve: bool) -> Result<Shaped<'a>, String> {
+    let (share, ratio) = (|own: &f64| (0.0..=1.0).contains(own), |own: &f64| (0.0..=100.0).contains(own));
+    let is_in_range = match goal {
+        Goal::Scalarized { lambda } => share(lambda),
+        Goal::Constrained { keep_clicks, floors, targets } => {
+            share(keep_clicks) && floors.iter().all(|own| ratio(&own.1)) && targets.iter().all(|own| share(&own.1))
+        }
+    };
+    if !is_in_range {
+        return Err("a share is from 0 to 1, such as 0.95 for 95%, and a floor from 0 to 100".into());
+    }
     if goal.sections().len() > MOST_DEMANDS {
         return Err(format!("the limit is {MOST_DEMANDS} floors and targets"));
     }

@@ -36,8 +36,12 @@ enum Command {
     Export(commands::export::Arguments),
     /// Check a data folder for damage
     Verify(commands::verify::Arguments),
+    /// Warm a new server from an old log
+    Import(commands::import::Arguments),
+    /// Name what is wrong with a log
+    Check(commands::check::Arguments),
     /// Estimate what each policy would have got on a log
-    Evaluate(commands::evaluate::Arguments),
+    Evaluate(Box<commands::evaluate::Arguments>),
     /// Run policies on simulated traffic
     Simulate(commands::simulate::Arguments),
     /// Put users into segments
@@ -62,7 +66,9 @@ fn main() -> ExitCode {
         Command::Items(arguments) => commands::items::run(arguments),
         Command::Export(arguments) => commands::export::run(arguments),
         Command::Verify(arguments) => commands::verify::run(arguments),
-        Command::Evaluate(arguments) => commands::evaluate::run(arguments),
+        Command::Import(arguments) => commands::import::run(arguments),
+        Command::Check(arguments) => commands::check::run(arguments),
+        Command::Evaluate(arguments) => commands::evaluate::run(*arguments),
         Command::Simulate(arguments) => commands::simulate::run(arguments),
         Command::Segment(arguments) => commands::segment::run(arguments),
         Command::Train(arguments) => commands::train::run(arguments),

@@ -21,7 +21,7 @@ pub struct TableOptions {
 
 impl From<TableOptions> for ReadOptions {
     fn from(TableOptions { columns, features, time_format, decimal }: TableOptions) -> ReadOptions {
-        ReadOptions { columns, features, time_format, decimal }
+        ReadOptions { columns, features, time_format, decimal, frames: Vec::new() }
     }
 }
 

@@ -14,6 +14,7 @@ mod journal;
 mod ledger;
 mod recovery;
 mod secrets;
+mod seeding;
 mod verify;
 mod writer;
 
@@ -24,6 +25,7 @@ pub use error::{Damage, Error};
 pub use intake::{Intake, Receipt, Unavailable};
 pub use recovery::{Recovered, recover};
 pub use secrets::{Secrets, UserHasher, random};
+pub use seeding::Seeding;
 pub use verify::{repair, verify};
 pub use writer::{Batch, Progress, Writer};
 

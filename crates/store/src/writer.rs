@@ -85,12 +85,26 @@ impl Writer {
         self.appender.append(std::slice::from_ref(&record)).map(|()| record)
     }
 
+    /// Likewise for many, none of which is a visit or an event. `now` is no earlier than any record so far.
+    pub(crate) fn record_all(&mut self, records: &[Record], now: Time) -> Result<(), Error> {
+        if self.appender.is_full(self.config.retention, now) {
+            self.appender.roll(now)?;
+        }
+        self.appender.append(records)
+    }
+
+    /// Brings the ledger up to the journal's end, and gives that.
+    pub(crate) fn settle(&mut self) -> Position {
+        self.ledger.save(self.appender.position());
+        self.appender.position()
+    }
+
     /// Works until the intake is closed. `follow` gets each batch once it is durable.
     pub fn run(mut self, clock: impl Fn() -> Time, mut follow: impl FnMut(Batch)) -> Result<(), Unavailable> {
         loop {
             self.intake.wait();
             if self.step(clock(), &mut follow) {
-                self.ledger.save(self.appender.position());
+                self.settle();
                 return self.intake.failure().filter(|_| !self.backlog.is_empty()).map_or(Ok(()), Err);
             }
         }

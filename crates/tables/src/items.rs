@@ -48,7 +48,8 @@ pub fn read_items(path: &Path, options: &ReadOptions) -> Result<Vec<Item>> {
         let index = *indexes.entry(item.id.clone()).or_insert(items.len());
         match items.get(index) {
             None => items.push(item),
-            Some(earlier) if *earlier == item => {}
+            // Another system's log describes its items on every line, and the first will do.
+            Some(earlier) if *earlier == item || table.foreign().is_some() => {}
             Some(_) => {
                 return Err(row.error(id, format_args!("an earlier, different row has the id {}", quoted(&item.id))));
             }

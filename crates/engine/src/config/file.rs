@@ -30,7 +30,7 @@ pub struct ConfigError {
 /// A mistake, and the bytes of the file where it lies.
 pub(super) struct Fault {
     span: Range<usize>,
-    reason: String,
+    pub reason: String,
 }
 
 impl Fault {

@@ -1,6 +1,7 @@
 //! A site's settings, checked and complete. `masthead.toml` is read into these.
 
 mod file;
+mod grid;
 mod guards;
 mod policy_table;
 mod recipe;

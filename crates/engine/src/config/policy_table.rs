@@ -93,11 +93,21 @@ enum ExplorationName {
 impl PolicyTable {
     /// Its shaping, if it has any, joins `shapings`.
     pub fn resolve(
-        mut self,
+        self,
         models: &BTreeMap<String, Recipe>,
         shapings: &mut BTreeMap<ShapingKey, Shaping>,
     ) -> Result<Policy, Fault> {
-        let preset = self.preset()?;
+        self.resolve_over(policy::AUTO, models, shapings)
+    }
+
+    /// `usual` is what it starts from if it names no preset.
+    pub fn resolve_over(
+        mut self,
+        usual: Learning,
+        models: &BTreeMap<String, Recipe>,
+        shapings: &mut BTreeMap<ShapingKey, Shaping>,
+    ) -> Result<Policy, Fault> {
+        let preset = self.preset(usual)?;
         let mut learning = Learning {
             interpretation: self.interpretation(preset.interpretation)?,
             segments: self.segments.as_ref().map(|name| find_model(models, name)).transpose()?.or(preset.segments),
@@ -144,8 +154,8 @@ impl PolicyTable {
         Fault::first(left).map_or(Ok(Policy::Learning(learning)), Err)
     }
 
-    fn preset(&self) -> Result<Learning, Fault> {
-        let Some(name) = &self.preset else { return Ok(policy::AUTO) };
+    fn preset(&self, usual: Learning) -> Result<Learning, Fault> {
+        let Some(name) = &self.preset else { return Ok(usual) };
         let learning = presets().into_iter().filter_map(|(name, policy)| Some((name, *policy.learning()?)));
         learning.clone().find(|(preset, _)| preset == name.get_ref()).map(|(_, learning)| learning).ok_or_else(|| {
             let names: Vec<&str> = learning.map(|(name, _)| name).collect();

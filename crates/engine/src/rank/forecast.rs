@@ -38,8 +38,26 @@ impl Ranker {
 impl Forecast<'_> {
     /// `slot` counts from 1. It is 0 for an item that is not eligible.
     pub fn chance(&self, item: ItemKey, slot: u8) -> f64 {
-        let index = self.lineup.index(item).filter(|index| self.eligible.is_none_or(|all| all.contains(index)));
-        index.map_or(0.0, |index| self.slots.chance(index, usize::from(slot) - 1))
+        self.eligible_index(item).map_or(0.0, |index| self.slots.chance(index, usize::from(slot) - 1))
+    }
+
+    /// The chance that a slate begins with these items, which are all different.
+    pub fn chance_of_top(&self, items: impl Iterator<Item = ItemKey>) -> f64 {
+        let mut above = self.slots.nothing_above();
+        let next = |so_far: f64, (slot, item)| {
+            let index = self.eligible_index(item).filter(|_| so_far > 0.0 && slot < self.slots.count())?;
+            Some(so_far * self.slots.chance_given(index, &mut above))
+        };
+        items.enumerate().try_fold(1.0, next).unwrap_or(0.0)
+    }
+
+    /// Tells the items that can be in `slot`, with their chances. An item's may come in several parts.
+    pub fn for_each_in(&self, slot: u8, mut tell: impl FnMut(ItemKey, f64)) {
+        self.slots.for_each_in(usize::from(slot) - 1, |index, chance| tell(self.lineup.key(index), chance));
+    }
+
+    fn eligible_index(&self, item: ItemKey) -> Option<u16> {
+        self.lineup.index(item).filter(|index| self.eligible.is_none_or(|all| all.contains(index)))
     }
 
     pub fn familiarity(&self, item: ItemKey) -> Familiarity {

@@ -93,6 +93,10 @@ impl State {
                 let (reducer, around) = &mut self.parts();
                 reducer.take_credit(credit, around);
             }
+            Record::Lesson(lesson) => {
+                self.apply_lesson(lesson);
+                lesson.deeds().for_each(|deed| self.remember(deed));
+            }
             Record::Pool(_) => {}
             Record::Control(_, control) => self.control(control),
         }

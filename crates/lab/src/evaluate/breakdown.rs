@@ -7,7 +7,8 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::estimate::{Lift, Ratio, Sums};
-use super::log::{Log, Row};
+use super::log::Log;
+use super::row::Row;
 use super::tastes::Tastes;
 use super::{Estimator, PolicyResult};
 
@@ -70,7 +71,7 @@ impl Weighed<'_> {
                 sums[part_of(row)].add(
                     row.group,
                     weights.map_or(row.weight, |weights| weights[index]).into(),
-                    row.click,
+                    row.value,
                 );
             }
             sums
@@ -82,6 +83,7 @@ impl Weighed<'_> {
                 let [own, baseline] = [&own[part], &baseline[part]].map(|clicks| Ratio {
                     clicks,
                     rows: if self.estimator == Estimator::Ips { &logged[part] } else { clicks },
+                    corrections: &[],
                 });
                 PolicyResult::new(policy, self.estimator, &own, &baseline)
             };
@@ -116,7 +118,7 @@ pub fn slot_bias<'r>(log: &Log, random_rows: impl Iterator<Item = &'r Row> + Clo
     let bias = |(_, id, number, slots): (usize, &String, u32, u8)| {
         let mut sums: Vec<_> = (0..slots).map(|_| Sums::default()).collect();
         for row in random_rows.clone().filter(|row| log.listing(row).module == number) {
-            sums[usize::from(row.slot) - 1].add(row.group, row.weight.into(), row.click);
+            sums[usize::from(row.slot) - 1].add(row.group, row.weight.into(), row.click.into());
         }
         let slots = sums.iter().map(|slot| Ratio::of(slot).lift_over(&Ratio::of(&sums[0]))).collect();
         SlotBias { module: id.clone(), slots }

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use masthead_engine::Time;
 
-use super::log::{Log, Row};
+use super::log::Log;
+use super::row::Row;
 
 /// A listing starts or ends.
 #[derive(Clone, Copy, Debug)]
@@ -45,6 +46,15 @@ impl<'a> Calendar<'a> {
 
     pub fn live(&self, module: u32) -> &BTreeSet<u32> {
         &self.live[module as usize]
+    }
+
+    /// Tells the listings that the row could have shown. Moves on to the row's time.
+    pub fn for_each_choice(&mut self, log: &Log, row: &Row, tell: impl FnMut(u32)) {
+        self.advance(row.time);
+        match log.pool(row) {
+            Some(pool) => pool.iter().copied().for_each(tell),
+            None => self.live(log.listing(row).module).iter().copied().for_each(tell),
+        }
     }
 
     /// The number of items that the row could have shown. Moves on to the row's time.

@@ -1,48 +1,26 @@
 //! Warnings about one policy's results.
 
-use masthead_engine::Policy;
 use masthead_engine::interpretation::{Conduct, Engagement};
 use masthead_engine::policy::LearnFrom;
+use masthead_engine::{Features, Policy};
 
-use super::Estimator;
-use super::estimate::Sums;
 use super::log::Log;
 use super::pools::Pools;
 use super::replay::Run;
 
-/// Below this, one click more or less moves an estimate by a percentage point.
-const FEWEST_EFFECTIVE_ROWS: f64 = 100.0;
-
-/// Reasons to distrust a policy's results, each to follow its name.
-pub fn doubts(
-    policy: Policy,
-    run: &Run,
-    logged: &Sums,
-    weakest: (Estimator, f64),
-    log: &Log,
-    pools: &Pools,
-) -> Vec<String> {
+/// Reasons to distrust a policy's results that come from how it works, each to follow its name.
+pub fn doubts(policy: Policy, run: &Run<'_>, log: &Log, pools: &Pools) -> Vec<String> {
     let mut doubts = Vec::new();
-    let (mean, error) = run.scores.weighted.mean_weight(logged);
-    if (mean - 1.0).abs() > (4.0 * error).clamp(0.05, 0.25) {
-        doubts.push(format!(
-            "has a mean importance weight of {mean:.2}, where 1 is expected: it picks items that the log seldom or \
-             never shows, or the propensities or pools are wrong. Its estimates may be biased, ips most of all"
-        ));
-    }
-    if let (estimator, effective_rows @ ..FEWEST_EFFECTIVE_ROWS) = weakest {
-        doubts.push(format!("has only {effective_rows:.0} effective rows under {estimator}, too few to judge it by"));
-    }
     doubts.extend(of_parts(policy, run, log).map(String::from));
     if policy.learning().is_some_and(|learning| learning.trained.is_some()) && !run.has_trained {
         doubts.push("served without its trained model, which had too few clicks or never won on held-out rows".into());
     }
-    let (learnt, rows) = (run.learnt_rows, log.rows.len());
+    let (learnt, rows) = (run.learnt_rows, log.len);
     match policy {
         Policy::Editorial if !pools.know_editors_order => doubts.push(
             "takes the newest item first, since neither a pool column nor --items gives the editors' order".into(),
         ),
-        Policy::Learning(_) if log.rows[0].time == log.rows[rows - 1].time => {
+        Policy::Learning(_) if log.span[0] == log.span[1] => {
             doubts.push("learnt nothing in time to use it, since all rows have the same time".into());
         }
         Policy::Learning(learning) if learning.learn_from == LearnFrom::Random => doubts.push(match learnt {
@@ -64,19 +42,22 @@ pub fn doubts(
 }
 
 /// The parts of the policy that the log left idle.
-fn of_parts(policy: Policy, run: &Run, log: &Log) -> impl Iterator<Item = &'static str> {
+fn of_parts(policy: Policy, run: &Run<'_>, log: &Log) -> impl Iterator<Item = &'static str> {
     let segments = policy.learning().and_then(|learning| learning.segments).and_then(|_| {
         let Some(model) = &run.model else {
             return Some("had no segments, since the log has too few visits, features or clicks to fit them on");
         };
-        let mut places =
-            log.visits.distinct_features().map(|features| model.segmentation().map(|own| own.segment_of(features)));
-        let first = places.next();
-        (places.all(|place| Some(place) == first))
+        let mut first = None;
+        let mut is_the_first = |features: &Features| {
+            let place = model.segmentation().map(|own| own.segment_of(features));
+            *first.get_or_insert(place) == place
+        };
+        (log.stretches().all(|stretch| stretch.visits.all_features().iter().all(&mut is_the_first)))
             .then_some("put every visit in one segment; does the log have the features that its segments go by?")
     });
     let filters = policy.learning().is_some_and(|own| own.interpretation.engagement == Engagement::WithoutClickOther);
-    let none_elsewhere = filters && log.visits.all().iter().all(|visit| visit.conduct() != Conduct::ClickOther);
+    let none_elsewhere = filters
+        && log.stretches().all(|own| own.visits.all().iter().all(|visit| visit.conduct() != Conduct::ClickOther));
     let engagement = "left out no visit, since none clicked elsewhere; a click_other column would say which did";
     segments.into_iter().chain(none_elsewhere.then_some(engagement))
 }

@@ -2,8 +2,6 @@
 
 use serde::Serialize;
 
-use super::log::Row;
-
 /// Users and visits are hashed into this many groups. Groups of independent users are independent too, so their sums
 /// give the clustered variance, to about 1%, in memory that does not grow with the log.
 pub const GROUPS: usize = 1 << 14;
@@ -15,6 +13,8 @@ const Z: f64 = 1.959_963_984_540_054;
 pub struct Sums {
     groups: Vec<Group>,
     squared_weights: f64,
+    /// Of the values that are not 0, without weights: their sizes, their squares, the least and the greatest.
+    values: [f64; 4],
 }
 
 #[derive(Clone, Copy, Default)]
@@ -25,28 +25,31 @@ struct Group {
 
 impl Default for Sums {
     fn default() -> Sums {
-        Sums { groups: vec![Group::default(); GROUPS], squared_weights: 0.0 }
+        Sums { groups: vec![Group::default(); GROUPS], squared_weights: 0.0, values: [0.0, 0.0, 0.0, 1.0] }
     }
 }
 
 impl Sums {
-    /// The rows as they were logged.
-    pub fn of(rows: &[Row]) -> Sums {
-        let mut sums = Sums::default();
-        rows.iter().for_each(|row| sums.add(row.group, row.weight.into(), row.click));
-        sums
-    }
-
+    /// `value` is the click, or the outcome that takes its place.
     #[inline]
-    pub fn add(&mut self, group: u16, weight: f64, click: bool) {
+    pub fn add(&mut self, group: u16, weight: f64, value: f64) {
         let group = &mut self.groups[usize::from(group)];
         group.rows += weight;
-        group.clicks += if click { weight } else { 0.0 };
         self.squared_weights += weight * weight;
+        if value != 0.0 {
+            group.clicks += weight * value;
+            let [sizes, squares, least, greatest] = self.values;
+            self.values = [sizes + value.abs(), squares + value * value, least.min(value), greatest.max(value)];
+        }
     }
 
-    fn rows(&self) -> f64 {
+    pub fn rows(&self) -> f64 {
         self.groups.iter().map(|group| group.rows).sum()
+    }
+
+    /// The most that a row has earned, or 1.
+    pub fn ceiling(&self) -> f64 {
+        self.values[3]
     }
 
     /// Kish's count of equally weighted rows that would be as informative.
@@ -80,52 +83,108 @@ pub struct Lift {
     pub lift_high: Option<f64>,
 }
 
+/// The clicks a row by which a policy is ahead of the baseline, on the same rows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Difference {
+    pub difference: Option<f64>,
+    pub difference_low: Option<f64>,
+    pub difference_high: Option<f64>,
+}
+
 /// The clicks of one set of sums over the rows of another, which every estimator is.
+#[derive(Clone, Copy)]
 pub struct Ratio<'a> {
     pub clicks: &'a Sums,
     pub rows: &'a Sums,
+    /// What a model adds to each group's clicks. Empty if there is none.
+    pub corrections: &'a [f64],
 }
 
 impl<'a> Ratio<'a> {
     pub fn of(sums: &'a Sums) -> Ratio<'a> {
-        Ratio { clicks: sums, rows: sums }
+        Ratio { clicks: sums, rows: sums, corrections: &[] }
     }
 
-    fn value(&self) -> f64 {
-        self.clicks.groups.iter().map(|group| group.clicks).sum::<f64>() / self.rows.rows()
+    /// What the clicks give, and what the corrections add.
+    fn parts(&self) -> [f64; 2] {
+        let clicks = self.clicks.groups.iter().map(|group| group.clicks).sum::<f64>();
+        [clicks, self.corrections.iter().sum()].map(|sum| sum / self.rows.rows())
     }
 
     /// How far each group moves the ratio, to first order.
     fn influences(&self) -> impl Iterator<Item = f64> {
-        let (value, total) = (self.value(), self.rows.rows());
-        let groups = self.clicks.groups.iter().zip(&self.rows.groups);
-        groups.map(move |(above, below)| (above.clicks - value * below.rows) / total)
+        let (value, total) = (self.parts().iter().sum::<f64>(), self.rows.rows());
+        let groups = self
+            .clicks
+            .groups
+            .iter()
+            .zip(&self.rows.groups)
+            .zip(self.corrections.iter().chain(std::iter::repeat(&0.0)));
+        groups.map(move |((above, below), correction)| (above.clicks + correction - value * below.rows) / total)
     }
 
     fn covariance(&self, other: &Ratio<'_>) -> f64 {
         self.influences().zip(other.influences()).map(|(own, other)| own * other).sum()
     }
 
+    fn correlation(&self, other: &Ratio<'_>) -> f64 {
+        let spread = (self.covariance(self) * other.covariance(other)).sqrt();
+        if spread > 0.0 { self.covariance(other) / spread } else { 0.0 }
+    }
+
+    /// The variance of the logarithm of this over `baseline`, or of this alone. None without clicks.
+    pub fn relative_variance(&self, baseline: Option<&Ratio<'_>>) -> Option<f64> {
+        let rate = |ratio: &Ratio<'_>| ratio.estimate().ctr.filter(|ctr| *ctr > 0.0);
+        let (own, variance) = (rate(self)?, self.covariance(self));
+        let Some(baseline) = baseline else { return Some(variance / own.powi(2)) };
+        let base = rate(baseline)?;
+        Some(
+            variance / own.powi(2) + baseline.covariance(baseline) / base.powi(2)
+                - 2.0 * self.covariance(baseline) / (own * base),
+        )
+    }
+
     /// A gamma interval for a weighted count (Fay and Feuer, 1997). The upper end allows for one more click, on a row
     /// of the weight that a click would be expected to have, so it stays honest when heavy rows happen to have none.
     pub fn estimate(&self) -> Estimate {
-        let effective_rows = self.clicks.effective_rows();
+        let (effective_rows, [sizes, squares, least, greatest]) = (self.clicks.effective_rows(), self.clicks.values);
         if effective_rows == 0.0 {
-            return Estimate { ctr: None, low: 0.0, high: 1.0, effective_rows };
+            return Estimate { ctr: None, low: least, high: greatest, effective_rows };
         }
-        let (ctr, variance) = (self.value(), self.covariance(self));
-        let one_click = self.clicks.squared_weights / self.clicks.rows() / self.rows.rows();
+        let ([counted, correction], variance) = (self.parts(), self.covariance(self));
+        let ctr = counted + correction;
+        let one_click = if sizes > 0.0 { squares / sizes } else { 1.0 } * self.clicks.squared_weights
+            / self.clicks.rows()
+            / self.rows.rows();
         let around = |rate: f64| {
             [gamma_quantile(rate, variance, -Z), gamma_quantile(rate + one_click, variance + one_click.powi(2), Z)]
         };
-        let [low, high] = if (0.5..=1.0).contains(&ctr) {
+        let [low, high] = if least < 0.0 {
+            [-Z, Z].map(|z| ctr + z * (variance + one_click.powi(2)).sqrt())
+        } else if greatest == 1.0 && (0.5..=1.0).contains(&ctr) {
             // Here it is the rows without a click that are rare.
             let [low, high] = around(1.0 - ctr);
             [1.0 - high, 1.0 - low]
         } else {
-            around(ctr)
+            around(counted).map(|end| end + correction)
         };
-        Estimate { ctr: Some(ctr), low: low.clamp(0.0, ctr), high: high.min(1.0).max(ctr), effective_rows }
+        let ceiling = if greatest == 1.0 { 1.0 } else { f64::MAX };
+        Estimate { ctr: Some(ctr), low: low.max(least).min(ctr), high: high.min(ceiling).max(ctr), effective_rows }
+    }
+
+    /// Each end's variance is recovered from the two rates' own intervals, as for a lift.
+    pub fn less(&self, baseline: &Ratio<'_>) -> Difference {
+        let (own, base) = (self.estimate(), baseline.estimate());
+        let Some((top, bottom)) = own.ctr.zip(base.ctr) else { return Difference::default() };
+        let (correlation, is_same) = (self.correlation(baseline), self.weighs_rows_as(baseline));
+        let reach = |one: f64, other: f64| {
+            if is_same { 0.0 } else { (one * one + other * other - 2.0 * correlation * one * other).max(0.0).sqrt() }
+        };
+        Difference {
+            difference: Some(top - bottom),
+            difference_low: Some(top - bottom - reach(top - own.low, base.high - bottom)),
+            difference_high: Some(top - bottom + reach(own.high - top, bottom - base.low)),
+        }
     }
 
     /// Fieller's interval for a ratio, with each variance recovered from the nearer end of that rate's own interval
@@ -136,8 +195,7 @@ impl<'a> Ratio<'a> {
         if self.weighs_rows_as(baseline) {
             return Lift { lift: Some(0.0), lift_low: Some(0.0), lift_high: Some(0.0) };
         }
-        let spread = (self.covariance(self) * baseline.covariance(baseline)).sqrt();
-        let correlation = if spread > 0.0 { self.covariance(baseline) / spread } else { 0.0 };
+        let correlation = self.correlation(baseline);
         // The least ratio r with (top - r bottom)² = down² + r² up² - 2 r correlation down up.
         let least = |top: f64, down: f64, bottom: f64, up: f64| {
             let (a, b, c) =
@@ -148,7 +206,7 @@ impl<'a> Ratio<'a> {
         let high = 1.0 / least(bottom, bottom - base.low, top, own.high - top);
         Lift {
             lift: Some(top / bottom - 1.0),
-            lift_low: Some(low - 1.0),
+            lift_low: Some(low.min(top / bottom) - 1.0),
             lift_high: Some(high - 1.0).filter(|high| high.is_finite()),
         }
     }
@@ -157,7 +215,8 @@ impl<'a> Ratio<'a> {
     fn weighs_rows_as(&self, other: &Ratio<'_>) -> bool {
         let close = |a: f64, b: f64| (a - b).abs() <= 1e-9 * a.max(b);
         let mut groups = self.clicks.groups.iter().zip(&other.clicks.groups);
-        groups.all(|(own, other)| close(own.rows, other.rows) && close(own.clicks, other.clicks))
+        self.corrections == other.corrections
+            && groups.all(|(own, other)| close(own.rows, other.rows) && close(own.clicks, other.clicks))
     }
 }
 
@@ -180,7 +239,7 @@ mod tests {
 
     fn sums(rows: u16, clicks: u16) -> Sums {
         let mut sums = Sums::default();
-        (0..rows).for_each(|row| sums.add(row, 1.0, row < clicks));
+        (0..rows).for_each(|row| sums.add(row, 1.0, (row < clicks).into()));
         sums
     }
 
@@ -215,7 +274,7 @@ mod tests {
             let (mut weighted, mut logged) = (Sums::default(), Sums::default());
             for user in 0..8_000 {
                 let (weight, rate) = if rng.random_bool(0.1) { (5.0, 0.04) } else { (5.0 / 9.0, 0.01) };
-                let click = rng.random_bool(rate);
+                let click = rng.random_bool(rate).into();
                 for _ in 0..3 {
                     weighted.add(user, weight, click);
                     logged.add(user, 1.0, click);

@@ -5,8 +5,12 @@
 
 mod breakdown;
 mod calendar;
+mod check;
 mod doubts;
+mod entrants;
 mod estimate;
+mod gather;
+mod import;
 mod log;
 mod needs;
 mod numbered;
@@ -15,11 +19,18 @@ mod periods;
 mod pools;
 mod precision;
 mod propensities;
+mod reading;
 mod recall;
 mod replay;
 mod report;
+mod results;
+mod rewards;
+mod row;
 mod scores;
 mod segments;
+mod sheet;
+mod sorter;
+mod stretch;
 mod tastes;
 mod teacher;
 #[cfg(test)]
@@ -32,25 +43,35 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use masthead_engine::{Config, Time};
+use masthead_engine::trained::user_key;
+use masthead_engine::{Config, Item, Time};
 use masthead_tables::{Error as TableError, ReadOptions, read_items};
 use rayon::prelude::*;
 use serde::Serialize;
 
 pub use self::breakdown::{Breakdown, Part, SlotBias};
-use self::doubts::doubts;
-pub use self::estimate::{Estimate, Lift};
-use self::estimate::{Ratio, Sums};
-use self::log::Log;
+pub use self::check::{Checkup, Finding, Severity, check};
+use self::entrants::Entrants;
+use self::estimate::Ratio;
+pub use self::estimate::{Difference, Estimate, Lift};
+pub use self::import::{Import, Imported};
+use self::log::{Log, Scope};
 use self::periods::Periods;
 use self::pools::Pools;
 pub use self::precision::{PeriodHits, PrecisionResult};
-use self::replay::{Replay, Run};
+use self::reading::{Reading, no_room};
+use self::replay::Replay;
 use self::report::Report;
 pub use self::report::ReportSettings;
+use self::results::{Logged, Runs};
+pub use self::results::{PolicyResult, Traffic};
+use self::rewards::Rewards;
 use self::scores::Measures;
+use self::sheet::Sheet;
 pub use self::tastes::{Taste, Tastes};
 use self::visits::Detail;
+
+const USUAL_LIFT: f64 = 0.05;
 
 /// The name of whatever policy served the log.
 pub const LOGGED: &str = "logged";
@@ -64,13 +85,24 @@ pub enum Estimator {
     Ips,
     /// The same sum, divided by the sum of the weights.
     Snips,
+    /// What a model of rewards expects of the policy.
+    Direct,
+    /// Doubly robust: that, corrected by the model's weighted errors.
+    Dr,
 }
 
 impl Estimator {
-    pub const ALL: [Estimator; 3] = [Estimator::Replay, Estimator::Ips, Estimator::Snips];
+    pub const ALL: [Estimator; 5] =
+        [Estimator::Replay, Estimator::Ips, Estimator::Snips, Estimator::Direct, Estimator::Dr];
 
+    /// Of those that only weigh rows.
     fn steadiest(among: &[Estimator]) -> Estimator {
-        [Estimator::Snips, Estimator::Replay].into_iter().find(|each| among.contains(each)).unwrap_or(Estimator::Ips)
+        let asked = [Estimator::Snips, Estimator::Replay, Estimator::Ips].into_iter().find(|each| among.contains(each));
+        asked.unwrap_or(Estimator::Snips)
+    }
+
+    fn needs_a_model(&self) -> bool {
+        matches!(self, Estimator::Direct | Estimator::Dr)
     }
 }
 
@@ -92,7 +124,15 @@ impl FromStr for Estimator {
 pub struct Settings {
     /// By default the config's main policy, `random`, and `editorial` if the editors' order is known.
     pub policies: Vec<String>,
-    /// By default, all that the log allows.
+    /// More policies: see [`Config::add_grid`].
+    pub grid: Vec<String>,
+    /// More policies, each a name and a table of scores or chances.
+    pub scores: Vec<(String, PathBuf)>,
+    /// A table of expected rewards, in place of the model that `direct` and `dr` would fit.
+    pub rewards: Option<PathBuf>,
+    /// The time of the last row that those tables were made from.
+    pub trained_until: Option<Time>,
+    /// By default, all that the log allows but `direct`.
     pub estimators: Vec<Estimator>,
     /// By default, [`LOGGED`].
     pub baseline: Option<String>,
@@ -103,6 +143,16 @@ pub struct Settings {
     pub module: Option<String>,
     /// Earlier rows only teach, and are not scored.
     pub from: Option<Time>,
+    /// Rows from then on are left out.
+    pub to: Option<Time>,
+    /// If there are any, rows in other slots only teach.
+    pub slots: Vec<u8>,
+    /// To add up in place of clicks.
+    pub outcome: Option<String>,
+    /// The lift that the traffic needed is given for.
+    pub detect: Option<f64>,
+    /// Past this much memory, the log's rows go to disk.
+    pub megabytes: Option<usize>,
     pub report: Option<ReportSettings>,
     pub config: Config,
     pub tables: ReadOptions,
@@ -113,41 +163,33 @@ pub struct Settings {
 pub enum Stage {
     /// Counted in bytes.
     Reading,
+    /// Counted in rows. Only a log that does not fit in memory has it.
+    Sorting,
     /// Counted in rows, over all policies.
     Replaying,
 }
+
+/// Told the work done and the total of each stage.
+pub type Progress<'a> = &'a (dyn Fn(Stage, u64, u64) + Sync);
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Evaluation {
     /// The rows that were scored, and their clicks. Warnings count those that were left out.
     pub rows: usize,
     pub clicks: usize,
+    /// What the rates are of, if not of clicks.
+    pub outcome: Option<String>,
     /// The log's own click rate.
     pub logged: Estimate,
     pub baseline: String,
     pub warnings: Vec<String>,
     pub results: Vec<PolicyResult>,
+    pub traffic: Traffic,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub precision: Vec<PrecisionResult>,
     /// What the report shows, if there is one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub breakdown: Option<Breakdown>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct PolicyResult {
-    pub policy: String,
-    pub estimator: Estimator,
-    #[serde(flatten)]
-    pub estimate: Estimate,
-    #[serde(flatten)]
-    pub lift: Lift,
-}
-
-impl PolicyResult {
-    fn new(policy: &str, estimator: Estimator, own: &Ratio<'_>, baseline: &Ratio<'_>) -> PolicyResult {
-        PolicyResult { policy: policy.into(), estimator, estimate: own.estimate(), lift: own.lift_over(baseline) }
-    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -160,72 +202,71 @@ pub enum Error {
     Settings(String),
 }
 
-/// `progress` is told the work done and the total of each stage. Equal seeds give equal results on any number of
-/// threads, and in any order of the rows.
-pub fn evaluate(
-    path: &Path,
-    settings: &Settings,
-    progress: &(dyn Fn(Stage, u64, u64) + Sync),
-) -> Result<Evaluation, Error> {
-    let config = &settings.config;
-    let baseline = settings.baseline.as_deref().unwrap_or(LOGGED);
-    let mut detail = Detail::Rows;
-    for name in policy_names(settings, false).into_iter().chain([baseline]).filter(|name| *name != LOGGED) {
-        detail = detail.max(needs::detail(config.policy(name).map_err(Error::Settings)?.policy));
+/// Equal seeds give equal results on any number of threads, and in any order of the rows.
+pub fn evaluate(path: &Path, settings: &Settings, progress: Progress<'_>) -> Result<Evaluation, Error> {
+    settings.check().map_err(Error::Settings)?;
+    let entrants = Entrants::new(settings)?;
+    let (config, baseline) = (&entrants.config, settings.baseline.as_deref().unwrap_or(LOGGED));
+    let given_rewards = settings.rewards.as_deref().map(|path| Sheet::read(path, &settings.tables)).transpose()?;
+    let mut detail = given_rewards.as_ref().map_or(Detail::Rows, Sheet::detail);
+    for name in entrants.names(false).into_iter().chain([baseline]).filter(|name| *name != LOGGED) {
+        detail = detail.max(entrants.detail(name)?);
     }
-    let refuse = |cause: String| TableError::new(path, cause);
-    let mut warnings = Vec::new();
+    let (refuse, mut warnings) = (|cause: String| TableError::new(path, cause), Vec::new());
 
-    let (log_options, item_options) = settings.tables.split_for_items();
-    let items = settings.items.as_deref().map(|items| read_items(items, &item_options)).transpose()?;
+    let items = settings.read_items()?;
     let report = settings.report.as_ref().map(|report| Report::begin(report, config, items.as_deref())).transpose()?;
     let detail = if report.is_some() { Detail::Features } else { detail };
-    let reading = |done, total| progress(Stage::Reading, done, total);
-    let mut log = Log::read(path, &log_options, settings.module.as_deref(), detail, &reading, &mut warnings)?;
+    let mut log =
+        Reading { path, settings, detail, keeps_all: false, user_key: &user_key, progress }.read(&mut warnings)?;
     let estimators = estimators(settings, &log).map_err(refuse)?;
-    propensities::keep_usable_rows(&mut log, config, &mut warnings);
-    log.sort();
-    settings.from.map_or(Ok(()), |from| log.score_from(from)).map_err(refuse)?;
+    let scope = Scope { from: settings.from.unwrap_or(log.span[0]), slots: &settings.slots };
+    let logged = Logged::of(&log, scope);
+    if logged.rows == 0 {
+        return Err(refuse(nothing_to_score(&log, scope)).into());
+    }
     let pools = Pools::new(&mut log, items.unwrap_or_default(), &mut warnings).map_err(refuse)?;
-    let random_buckets = propensities::settle(&mut log, &pools, config, &mut warnings).map_err(refuse)?;
+    propensities::obstacle(&log, &pools, config).map_or(Ok(()), |cause| Err(refuse(cause)))?;
+    let random_buckets =
+        propensities::settle(&mut log, &pools, config, &mut warnings).map_err(|cause| no_room(path, cause))?;
 
-    let names = policy_names(settings, pools.know_editors_order);
+    let names = entrants.names(pools.know_editors_order);
     let to_run = distinct(names.iter().copied().chain([baseline]).filter(|name| *name != LOGGED));
-    for name in &to_run {
-        needs::unmet(config.policies[*name], &log).map_or(Ok(()), |why| Err(refuse(format!("`{name}` {why}"))))?;
-    }
-    recall::fill_in(&mut log, &pools, config, detail);
-    let clicks = log.scored().iter().filter(|row| row.click).count();
-    let precision_at = match &settings.precision_at[..] {
-        [] if report.is_some() => &Report::DEPTHS,
-        depths => depths,
+    entrants.check_against(&log, scope, &to_run, given_rewards.as_ref(), &mut warnings).map_err(refuse)?;
+    recall::fill_in(&mut log, &pools, config, detail).map_err(|cause| no_room(path, cause))?;
+    let rewards = (estimators.iter().any(Estimator::needs_a_model))
+        .then(|| given_rewards.map_or_else(|| Rewards::fit(&log, scope), Rewards::Given));
+    let measures = Measures {
+        scope,
+        precision_at: if settings.precision_at.is_empty() && report.is_some() {
+            &Report::DEPTHS
+        } else {
+            &settings.precision_at
+        },
+        periods: Periods::of(logged.span, logged.clicks),
+        rewards: rewards.as_ref(),
+        weights_under: report.as_ref().map(|_| Estimator::steadiest(&estimators)),
+        seed: settings.seed,
     };
-    let weights_under = report.as_ref().map(|_| Estimator::steadiest(&estimators));
-    let measures = Measures { precision_at, periods: Periods::of(log.scored(), clicks), weights_under };
-    let replay =
-        Replay { log: &log, pools: &pools, random_buckets: &random_buckets, config, seed: settings.seed, measures };
-    let (done, total) = (AtomicU64::new(0), (to_run.len() * log.rows.len()) as u64);
+    let replay = Replay { log: &log, pools: &pools, random_buckets: &random_buckets, config, measures };
+    let (done, total) = (AtomicU64::new(0), (to_run.len() * log.len) as u64);
     let replaying = |rows| progress(Stage::Replaying, done.fetch_add(rows, Ordering::Relaxed) + rows, total);
-    let runs =
-        to_run.par_iter().with_max_len(1).map(|name| Ok((*name, replay.run(config.policies[*name], &replaying)?)));
-    let runs = Runs { runs: runs.collect::<Result<_, Error>>()?, logged: Sums::of(log.scored()), baseline };
+    let runs = to_run.par_iter().with_max_len(1).map(|&name| Ok((name, entrants.run(name, &replay, &replaying)?)));
+    let detect = settings.detect.unwrap_or(USUAL_LIFT);
+    let runs = Runs { runs: runs.collect::<Result<_, Error>>()?, logged, baseline, detect };
 
-    for (name, run) in &runs.runs {
-        let effective_rows = |estimator| runs.ratio(name, estimator).estimate().effective_rows;
-        let weakest = estimators.iter().map(|estimator| (*estimator, effective_rows(*estimator)));
-        let weakest = weakest.min_by(|a, b| a.1.total_cmp(&b.1)).expect("there is an estimator");
-        let doubts = doubts(config.policies[*name], run, &runs.logged, weakest, &log, &pools);
-        warnings.extend(doubts.into_iter().map(|doubt| format!("`{name}` {doubt}")));
-    }
+    warnings.extend(entrants.doubts(&runs, &replay, &estimators));
     let hits = |name: &str| runs.of(name).map(|run| &run.scores.hits);
     let mut evaluation = Evaluation {
-        rows: log.scored().len(),
-        clicks,
-        logged: Ratio::of(&runs.logged).estimate(),
+        rows: runs.logged.rows,
+        clicks: runs.logged.clicks,
+        outcome: log.outcome.clone(),
+        logged: Ratio::of(&runs.logged.sums).estimate(),
         baseline: baseline.into(),
         warnings,
         precision: names.iter().filter_map(|name| Some(hits(name)?.results(name, hits(baseline)))).flatten().collect(),
         results: names.iter().flat_map(|name| estimators.iter().map(|each| runs.result(name, *each))).collect(),
+        traffic: runs.logged.traffic(detect),
         breakdown: None,
     };
     if let Some(report) = report {
@@ -234,25 +275,34 @@ pub fn evaluate(
     Ok(evaluation)
 }
 
-/// The policies that were run, by name.
-struct Runs<'a> {
-    runs: Vec<(&'a str, Run)>,
-    logged: Sums,
-    baseline: &'a str,
+impl Settings {
+    fn check(&self) -> Result<(), String> {
+        Err(match self {
+            Settings { detect: Some(lift), .. } if !(*lift > 0.0 && *lift <= 10.0) => {
+                "--detect is a lift above 0, such as 0.05 for 5%"
+            }
+            Settings { from: Some(from), to: Some(to), .. } if to <= from => "--to must be after --from",
+            Settings { report: Some(_), .. } if !self.slots.is_empty() => {
+                "a report shows each slot, so it takes no --slot"
+            }
+            Settings { report: Some(_), outcome: Some(_), .. } => "a report is of clicks, so it takes no --outcome",
+            _ if self.slots.iter().chain(&self.precision_at).any(|slot| !(1..=100).contains(slot)) => {
+                "slots count from 1 to 100"
+            }
+            _ => return Ok(()),
+        }
+        .into())
+    }
+
+    fn read_items(&self) -> Result<Option<Vec<Item>>, TableError> {
+        self.items.as_deref().map(|items| read_items(items, &self.tables.split_for_items().1)).transpose()
+    }
 }
 
-impl Runs<'_> {
-    /// None for [`LOGGED`].
-    fn of(&self, name: &str) -> Option<&Run> {
-        self.runs.iter().find(|(own, _)| *own == name).map(|(_, run)| run)
-    }
-
-    fn ratio(&self, name: &str, estimator: Estimator) -> Ratio<'_> {
-        self.of(name).map_or(Ratio::of(&self.logged), |run| run.scores.ratio(estimator, &self.logged))
-    }
-
-    fn result(&self, name: &str, estimator: Estimator) -> PolicyResult {
-        PolicyResult::new(name, estimator, &self.ratio(name, estimator), &self.ratio(self.baseline, estimator))
+fn nothing_to_score(log: &Log, Scope { from, slots }: Scope<'_>) -> String {
+    match from > log.span[1] {
+        true => format!("--from {from} leaves no row to score: the last is at {}", log.span[1]),
+        false => format!("--slot {slots:?} leaves no row to score: the deepest is slot {}", log.deepest_slot),
     }
 }
 
@@ -263,18 +313,10 @@ fn estimators(settings: &Settings, log: &Log) -> Result<Vec<Estimator>, String> 
             "{estimator} divides by each row's propensity, and the log has none; name their column with \
              --column propensity=NAME, or use --estimator replay if the log was served at random"
         )),
-        None if settings.estimators.is_empty() => Ok(Estimator::ALL.into_iter().filter(allowed).collect()),
+        None if settings.estimators.is_empty() => {
+            Ok(Estimator::ALL.into_iter().filter(|each| allowed(each) && *each != Estimator::Direct).collect())
+        }
         None => Ok(distinct(settings.estimators.iter().copied())),
-    }
-}
-
-fn policy_names(settings: &Settings, know_editors_order: bool) -> Vec<&str> {
-    if settings.policies.is_empty() {
-        let config = &settings.config;
-        let main = config.policy_in(&config.buckets[0], settings.module.as_deref().unwrap_or_default());
-        distinct([main.name.as_str(), "random"].into_iter().chain(know_editors_order.then_some("editorial")))
-    } else {
-        distinct(settings.policies.iter().map(String::as_str))
     }
 }
 

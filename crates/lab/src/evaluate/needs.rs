@@ -46,12 +46,14 @@ pub fn unmet(policy: Policy, log: &Log) -> Option<String> {
     }
     // For each module: its rows, those that are alone in their visit, and those of visits that repeat a slot.
     let mut counts = vec![[0_usize; 3]; log.modules.values.len()];
-    for row in &log.rows {
-        let [rows, alone, jumbled] = &mut counts[log.listing(row).module as usize];
-        let shape = log.visits.of(row).shape();
-        *rows += 1;
-        *alone += usize::from(shape == Shape::OneRow);
-        *jumbled += usize::from(shape == Shape::Jumbled);
+    for stretch in log.stretches() {
+        for row in &stretch.rows {
+            let [rows, alone, jumbled] = &mut counts[log.listing(row).module as usize];
+            let shape = stretch.visits.of(row).shape();
+            *rows += 1;
+            *alone += usize::from(shape == Shape::OneRow);
+            *jumbled += usize::from(shape == Shape::Jumbled);
+        }
     }
     let advice = match log.columns.visit {
         true => "",

@@ -2,8 +2,6 @@
 
 use masthead_engine::{Span, Time};
 
-use super::log::Row;
-
 /// In minutes. Longer periods are doublings of the last.
 const LENGTHS: [i64; 10] = [1, 5, 15, 30, 60, 180, 360, 720, 1_440, 10_080];
 const COUNTS: (usize, usize) = (8, 36);
@@ -18,13 +16,13 @@ pub struct Periods {
 }
 
 impl Periods {
-    /// `rows` are in order of time, and there is at least one. `clicks` are those that the estimates rest on.
-    pub fn of(rows: &[Row], clicks: usize) -> Periods {
+    /// From the first row's time to the last's. `clicks` are those that the estimates rest on.
+    pub fn of([first, last]: [Time; 2], clicks: usize) -> Periods {
         let most = (clicks / CLICKS_A_PERIOD).clamp(COUNTS.0, COUNTS.1);
         let longer = std::iter::successors(LENGTHS.last().copied(), |minutes| Some(2 * minutes));
         let cut = |length: Span| {
-            let start = rows[0].time.floor(length);
-            Periods { start, length, count: ((rows[rows.len() - 1].time - start).0 / length.0) as usize + 1 }
+            let start = first.floor(length);
+            Periods { start, length, count: ((last - start).0 / length.0) as usize + 1 }
         };
         let mut cuts = LENGTHS.into_iter().chain(longer).map(Span::minutes).map(cut);
         cuts.find(|periods| periods.count <= most).expect("some length is enough")

@@ -4,10 +4,11 @@ use foldhash::HashMap;
 use masthead_engine::catalog::{Edit, ItemsChange};
 use masthead_engine::features::Value;
 use masthead_engine::keys::ItemKey;
-use masthead_engine::{Item, Site, Span, Time, limits};
+use masthead_engine::{Item, Span, Time, limits};
 
 use super::calendar::{Calendar, Change};
-use super::log::{Log, NO_POOL};
+use super::log::Log;
+use super::row::NO_POOL;
 
 const INSTANT: Span = Span(1);
 /// The chance, over a whole log, that an item which was live throughout is taken to have started or ended within it.
@@ -22,23 +23,38 @@ pub struct Pools {
     pub know_editors_order: bool,
 }
 
-/// The first and the last sign of an item: the time, and the propensity if it was shown.
+/// An item was shown, or was in a row's pool.
 #[derive(Clone, Copy)]
-struct Seen([(Time, f64); 2]);
+struct Sign {
+    time: Time,
+    propensity: f64,
+    /// How many rows of its module came before.
+    place: usize,
+}
+
+/// The first sign of an item, and the last.
+#[derive(Clone, Copy)]
+struct Seen([Sign; 2]);
+
+struct Signs {
+    /// For each listing.
+    seen: Vec<Option<Seen>>,
+    module_rows: Vec<usize>,
+}
 
 impl Seen {
-    fn extend(seen: &mut Option<Seen>, sign: (Time, f64)) {
+    fn extend(seen: &mut Option<Seen>, sign: Sign) {
         let Seen([first, last]) = seen.get_or_insert(Seen([sign; 2]));
-        if sign.0 < first.0 {
+        if sign.place < first.place {
             *first = sign;
         }
-        if sign.0 >= last.0 {
+        if sign.place > last.place {
             *last = sign;
         }
     }
 
     fn times(self) -> [Time; 2] {
-        [self.0[0].0, self.0[1].0 + INSTANT]
+        [self.0[0].time, self.0[1].time + INSTANT]
     }
 }
 
@@ -47,7 +63,7 @@ impl Pools {
     pub fn new(log: &mut Log, table: Vec<Item>, warnings: &mut Vec<String>) -> Result<Pools, String> {
         let described: HashMap<_, _> = table.iter().enumerate().map(|(at, item)| (ItemKey::of(&item.id), at)).collect();
         if !table.is_empty() && !log.listings.values.iter().any(|listing| described.contains_key(&listing.key)) {
-            let (shown, listed) = (&log.listing(&log.rows[0]).id, &table[0].id);
+            let (shown, listed) = (&log.listings.values[0].id, &table[0].id);
             return Err(format!(
                 "no item is among --items: the log has ids like {shown:?}, and --items like {listed:?}"
             ));
@@ -58,11 +74,11 @@ impl Pools {
         }
         add_unshown_items(log, &table, &has_pools, warnings);
 
-        let seen = signs_of_life(log);
-        let whole_log = [log.rows[0].time, log.rows[log.rows.len() - 1].time + INSTANT];
+        let Signs { seen, module_rows } = signs_of_life(log);
+        let whole_log = [log.span[0], log.span[1] + INSTANT];
         let guesses = match log.is_open_bandit || !has_pools.contains(&false) {
             true => vec![whole_log; seen.len()],
-            false => guess_spans(log, &seen, whole_log),
+            false => guess_spans(log, &seen, &module_rows, whole_log),
         };
         let (mut guessed, mut contradicted) = (0, 0);
         let mut items = Vec::with_capacity(seen.len());
@@ -121,7 +137,7 @@ impl Pools {
 
     /// Items reach the engine as they start, so that its catalog stays as small as a live site's.
     #[inline]
-    pub fn upload(&self, log: &Log, changes: &[Change], site: &mut Site, now: Time) {
+    pub fn uploads(&self, log: &Log, changes: &[Change], now: Time, mut upload: impl FnMut(ItemsChange)) {
         if changes.is_empty() {
             return;
         }
@@ -131,7 +147,7 @@ impl Pools {
         started.sort_by_key(|change| module(change));
         for together in started.chunk_by(|a, b| a.module == b.module) {
             let edit = Edit::Put(together.iter().map(|change| item(change).clone()).collect());
-            site.change_items(ItemsChange { module: module(together[0]).clone(), edit }, now);
+            upload(ItemsChange { module: module(together[0]).clone(), edit });
         }
     }
 }
@@ -150,7 +166,7 @@ fn add_unshown_items(log: &mut Log, table: &[Item], has_pools: &[bool], warnings
             _ => only_module,
         };
         match module.filter(|_| log.is_open_bandit || item.starts.is_some() || item.ends.is_some()) {
-            Some(module) => _ = log.number_listing(module as u32, &item.id),
+            Some(module) => _ = log.names.number_listing(module as u32, &item.id),
             None => unplaced += 1,
         }
     }
@@ -162,63 +178,71 @@ fn add_unshown_items(log: &mut Log, table: &[Item], has_pools: &[bool], warnings
     }
 }
 
-/// For each listing, when it was first and last shown or in a row's pool.
-fn signs_of_life(log: &Log) -> Vec<Option<Seen>> {
-    let mut listings = vec![None; log.listings.values.len()];
-    let mut pools = vec![None; log.pools.values.len()];
-    for row in &log.rows {
+fn signs_of_life(log: &Log) -> Signs {
+    let (mut listings, mut pools) = (vec![None; log.listings.values.len()], vec![None; log.pools.values.len()]);
+    let mut module_rows = vec![0; log.modules.values.len()];
+    log.for_each_row(|row| {
         let seen =
             if row.pool == NO_POOL { &mut listings[row.listing as usize] } else { &mut pools[row.pool as usize] };
-        Seen::extend(seen, (row.time, row.propensity));
-    }
+        let place = &mut module_rows[log.listing(row).module as usize];
+        let propensity = if log.is_joint { 4.0 / f64::from(row.quarter_choices) } else { row.propensity };
+        Seen::extend(seen, Sign { time: row.time, propensity, place: *place });
+        *place += 1;
+    });
     for (members, seen) in log.pools.values.iter().zip(pools) {
         for sign in seen.into_iter().flat_map(|Seen(signs)| signs) {
             members.iter().for_each(|member| Seen::extend(&mut listings[*member as usize], sign));
         }
     }
-    listings
+    Signs { seen: listings, module_rows }
 }
 
 /// The span in which the log could have shown each listing.
 ///
 /// An item with propensity p waits 1/p rows to be shown, on average, so it was live that long before its first
 /// showing and after its last. If the log's edge is within a wait that chance can explain, it was live up to there.
-fn guess_spans(log: &Log, seen: &[Option<Seen>], whole_log: [Time; 2]) -> Vec<[Time; 2]> {
-    let mut times = vec![Vec::new(); log.modules.values.len()];
-    log.rows.iter().for_each(|row| times[log.listing(row).module as usize].push(row.time));
-    let mut shown = vec![Vec::new(); times.len()];
+fn guess_spans(log: &Log, seen: &[Option<Seen>], module_rows: &[usize], whole_log: [Time; 2]) -> Vec<[Time; 2]> {
+    let mut shown = vec![Vec::new(); module_rows.len()];
     for (index, (listing, seen)) in log.listings.values.iter().zip(seen).enumerate() {
-        shown[listing.module as usize].extend(seen.map(|seen| (index, seen)));
+        shown[listing.module as usize].extend(seen.map(|seen| (index, seen.0)));
     }
-
-    let mut spans = vec![whole_log; seen.len()];
-    for (times, shown) in times.iter().zip(&shown).filter(|(_, shown)| !shown.is_empty()) {
-        // The rows before the item's first showing, and up to its last.
-        let rows_of = |seen: Seen| seen.times().map(|edge| times.partition_point(|time| *time < edge));
+    // For each module, the places among its rows at which listings start or end, the last first.
+    let mut edges = vec![Vec::new(); shown.len()];
+    for ((&rows, shown), edges) in
+        module_rows.iter().zip(&shown).zip(&mut edges).filter(|((_, own), _)| !own.is_empty())
+    {
         // A policy may drop an item from favour at once, so no wait is taken to be shorter than the usual one.
         let usual_waits = [0, 1].map(|edge| {
             if log.has_propensities {
-                let mut waits: Vec<_> = shown.iter().map(|(_, seen)| 1.0 / seen.0[edge].1).collect();
+                let mut waits: Vec<_> = shown.iter().map(|(_, signs)| 1.0 / signs[edge].propensity).collect();
                 *waits.select_nth_unstable_by(shown.len() / 2, f64::total_cmp).1
             } else {
-                let between: usize = shown.iter().map(|(_, seen)| rows_of(*seen)).map(|[from, to]| to - from - 1).sum();
-                between.max(1) as f64 / times.len().saturating_sub(shown.len()) as f64
+                let between: usize = shown.iter().map(|(_, [first, last])| last.place - first.place).sum();
+                between.max(1) as f64 / rows.saturating_sub(shown.len()) as f64
             }
         });
         let longest_run = (2.0 * shown.len() as f64 / FALSE_EDGE).ln();
-        for &(listing, seen) in shown {
-            let [before, after] = [0, 1].map(|edge| usual_waits[edge].max(1.0 / seen.0[edge].1) - 1.0);
-            let [from, to] = rows_of(seen);
-            let starts = match from as f64 <= longest_run * before {
-                true => whole_log[0],
-                false => times[from - before.round() as usize],
-            };
-            let ends = match (times.len() - to) as f64 <= longest_run * after {
-                true => whole_log[1],
-                false => times[to + after.round() as usize - 1] + INSTANT,
-            };
-            spans[listing] = [starts, ends];
+        for &(listing, signs @ [first, last]) in shown {
+            let [before, after] = [0, 1].map(|edge| usual_waits[edge].max(1.0 / signs[edge].propensity) - 1.0);
+            if first.place as f64 > longest_run * before {
+                edges.push((first.place - before.round() as usize, listing, 0));
+            }
+            if (rows - 1 - last.place) as f64 > longest_run * after {
+                edges.push((last.place + after.round() as usize, listing, 1));
+            }
         }
+        edges.sort_unstable_by(|one, other| other.cmp(one));
+    }
+
+    let (mut spans, mut places) = (vec![whole_log; seen.len()], vec![0; edges.len()]);
+    if edges.iter().any(|own| !own.is_empty()) {
+        log.for_each_row(|row| {
+            let module = log.listing(row).module as usize;
+            while let Some((_, listing, edge)) = edges[module].pop_if(|(place, ..)| *place == places[module]) {
+                spans[listing][edge] = [row.time, row.time + INSTANT][edge];
+            }
+            places[module] += 1;
+        });
     }
     spans
 }

@@ -5,8 +5,8 @@ use masthead_engine::Time;
 use serde::Serialize;
 
 use super::estimate::{Estimate, Lift, Ratio, Sums};
-use super::log::Row;
 use super::periods::Periods;
+use super::row::Row;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct PrecisionResult {
@@ -48,8 +48,8 @@ impl Hits {
         let weight = f64::from(row.weight) / row.propensity;
         for (depth, sums, periods) in self.depths.iter_mut().filter(|_| row.click && row.slot == 1) {
             let hit = (1..=*depth).map(&chance).sum::<f64>().min(1.0);
-            sums.add(row.group, weight * hit, true);
-            sums.add(row.group, weight * (1.0 - hit), false);
+            sums.add(row.group, weight * hit, 1.0);
+            sums.add(row.group, weight * (1.0 - hit), 0.0);
             let period = &mut periods[self.periods.index(row.time)];
             period.clicks += weight;
             period.hits += weight * hit;

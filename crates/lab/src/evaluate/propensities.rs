@@ -1,45 +1,37 @@
 //! Gives every row a propensity that can be trusted, and finds the rows that were served at random.
 
+use std::io;
+
 use foldhash::HashMap;
 use masthead_engine::{Config, Policy};
+use masthead_tables::Foreign;
 
 use super::log::Log;
 use super::pools::Pools;
 
-/// Leaves out the rows whose propensity is unknown. Without any propensities, a random bucket's can still be told.
-pub fn keep_usable_rows(log: &mut Log, config: &Config, warnings: &mut Vec<String>) {
-    let (before, named_random) = (log.rows.len(), named_random(log, config));
-    let which = if log.has_propensities {
-        log.rows.retain(|row| !row.propensity.is_nan());
-        "that have no propensity"
-    } else if named_random.contains(&true) {
-        log.rows.retain(|row| named_random[row.bucket as usize]);
-        "that are outside the random bucket, since the log has no propensities"
-    } else {
-        return;
-    };
-    if log.rows.len() < before {
-        warnings.push(format!("left out {} rows {which}", before - log.rows.len()));
+/// Why a log's missing propensities cannot be filled in, if they cannot.
+pub fn obstacle(log: &Log, pools: &Pools, config: &Config) -> Option<String> {
+    if log.has_propensities || named_random(log, config).contains(&true) {
+        return None;
     }
+    if log.foreign == Some(Foreign::MindBehaviours) {
+        return Some(
+            "MIND has no propensities and no true positions, so it can train a model, and cannot judge a policy".into(),
+        );
+    }
+    Some(format!(
+        "the log has no propensities and was not served uniformly at random ({}), so any estimate would be biased; name \
+         their column with --column propensity=NAME, or keep only the random rows",
+        sign_of_choice(log, pools)?
+    ))
 }
 
-/// Fills in the propensities of a log that has none, if it is uniform. Returns whether each bucket is.
-pub fn settle(log: &mut Log, pools: &Pools, config: &Config, warnings: &mut Vec<String>) -> Result<Vec<bool>, String> {
-    let named_random = named_random(log, config);
+/// Fills in the propensities of a log that has none and no [`obstacle`]. Returns whether each bucket is uniform.
+pub fn settle(log: &mut Log, pools: &Pools, config: &Config, warnings: &mut Vec<String>) -> io::Result<Vec<bool>> {
     if log.has_propensities {
-        return Ok(uniform_buckets(log, pools)
-            .into_iter()
-            .zip(named_random)
-            .map(|(looks, named)| looks || named)
-            .collect());
+        return Ok(random_buckets(log, pools, config));
     }
-    if !named_random.contains(&true) {
-        if let Some(sign) = sign_of_choice(log, pools) {
-            return Err(format!(
-                "the log has no propensities and was not served uniformly at random ({sign}), so any estimate would \
-                 be biased; name their column with --column propensity=NAME, or keep only the random rows"
-            ));
-        }
+    if !named_random(log, config).contains(&true) {
         warnings.push(
             "the log has no propensities; its items are shown about equally often, so it was taken to be served \
              uniformly at random. If it was not, the estimates are biased"
@@ -47,13 +39,22 @@ pub fn settle(log: &mut Log, pools: &Pools, config: &Config, warnings: &mut Vec<
         );
     }
     let mut calendar = pools.calendar(log);
-    for index in 0..log.rows.len() {
-        log.rows[index].propensity = 1.0 / calendar.pool_size(log, &log.rows[index]) as f64;
-    }
-    Ok(vec![true; named_random.len()])
+    log.amend(|log, stretch| {
+        stretch.rows.iter_mut().for_each(|row| row.propensity = 1.0 / calendar.pool_size(log, row) as f64)
+    })?;
+    Ok(vec![true; log.buckets.values.len()])
 }
 
-fn named_random(log: &Log, config: &Config) -> Vec<bool> {
+/// For each bucket, whether its name or its propensities say that it was served uniformly at random.
+pub fn random_buckets(log: &Log, pools: &Pools, config: &Config) -> Vec<bool> {
+    uniform_buckets(log, pools)
+        .into_iter()
+        .zip(named_random(log, config))
+        .map(|(looks, named)| looks || named)
+        .collect()
+}
+
+pub fn named_random(log: &Log, config: &Config) -> Vec<bool> {
     let is_random = |name: &String| match config.buckets.iter().skip(1).find(|bucket| bucket.name == *name) {
         Some(bucket) => bucket.policy.policy == Policy::Random,
         None => name.eq_ignore_ascii_case("random"),
@@ -66,12 +67,16 @@ fn uniform_buckets(log: &Log, pools: &Pools) -> Vec<bool> {
     const ROWS_CHECKED: usize = 100_000;
     let mut counts = vec![(0, 0); log.buckets.values.len()];
     let mut calendar = pools.calendar(log);
-    for row in log.rows.iter().step_by(log.rows.len().div_ceil(ROWS_CHECKED)) {
-        let size = calendar.pool_size(log, row) as f32;
-        let (rows, uniform) = &mut counts[row.bucket as usize];
-        *rows += 1;
-        *uniform += u32::from((row.choices() - size).abs() <= 0.2 * size);
-    }
+    let (step, mut skipped) = (log.len.div_ceil(ROWS_CHECKED), 0);
+    log.for_each_row(|row| {
+        if skipped == 0 {
+            let size = calendar.pool_size(log, row) as f32;
+            let (rows, uniform) = &mut counts[row.bucket as usize];
+            *rows += 1;
+            *uniform += u32::from((row.choices() - size).abs() <= 0.2 * size && !log.is_joint);
+        }
+        skipped = if skipped + 1 == step { 0 } else { skipped + 1 };
+    });
     counts.into_iter().map(|(rows, uniform)| rows > 0 && 10 * uniform >= 9 * rows).collect()
 }
 
@@ -84,24 +89,23 @@ fn sign_of_choice(log: &Log, pools: &Pools) -> Option<String> {
     const HARMLESS: f64 = 0.05;
 
     let mut calendar = pools.calendar(log);
-    let members: usize = log.rows.iter().map(|row| calendar.pool_size(log, row)).sum();
-    if members == log.rows.len() {
+    let mut members = 0;
+    log.for_each_row(|row| members += calendar.pool_size(log, row));
+    if members == log.len {
         return Some("it shows one item at a time".into());
     }
-    // An irrational step does not fall in with the slots of a visit.
-    let share = MEMBERS_CHECKED as f64 / members as f64;
-    let sample = log.rows.iter().enumerate().filter(|(at, _)| (*at as f64 * std::f64::consts::SQRT_2).fract() < share);
+    let (share, mut at) = (MEMBERS_CHECKED as f64 / members as f64, -1.0);
     let mut cells: HashMap<(u32, u8), (f64, f64)> = HashMap::default();
     let mut calendar = pools.calendar(log);
-    for (_, row) in sample {
-        let chance = 1.0 / calendar.pool_size(log, row) as f64;
-        let expect = |listing: &u32| cells.entry((*listing, row.slot)).or_default().1 += chance;
-        match log.pool(row) {
-            Some(pool) => pool.iter().for_each(expect),
-            None => calendar.live(log.listing(row).module).iter().for_each(expect),
+    log.for_each_row(|row| {
+        at += 1.0;
+        // An irrational step does not fall in with the slots of a visit.
+        if (at * std::f64::consts::SQRT_2).fract() < share {
+            let chance = 1.0 / calendar.pool_size(log, row) as f64;
+            calendar.for_each_choice(log, row, |listing| cells.entry((listing, row.slot)).or_default().1 += chance);
+            cells.entry((row.listing, row.slot)).or_default().0 += 1.0;
         }
-        cells.entry((row.listing, row.slot)).or_default().0 += 1.0;
-    }
+    });
 
     let term = |(shown, expected): &(f64, f64)| (shown - expected).powi(2) / expected;
     let statistic: f64 = cells.values().map(term).sum();

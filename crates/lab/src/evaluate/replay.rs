@@ -5,20 +5,21 @@ use std::sync::Arc;
 use masthead_engine::config::{Bucket, NamedPolicy, Recipe};
 use masthead_engine::installed::Installed;
 use masthead_engine::policy::{LearnFrom, Learning};
-use masthead_engine::rank::seeded;
-use masthead_engine::{Config, Features, Policy, Span};
-use rand::RngExt;
+use masthead_engine::{Config, Features, Policy, Span, Time};
 
-use super::log::{Log, Row};
+use super::log::{Log, Scope};
 use super::needs::detail;
 use super::pools::Pools;
 use super::recall::remember;
+use super::row::Row;
 use super::scores::{Measures, Scores};
+use super::sheet::Sheet;
+use super::stretch::Stretch;
 use super::teacher::{RANDOM_BUCKET, Teacher};
 use super::visits::Detail;
 use crate::workshop::{Deployment, Error};
 
-const ROWS_A_REPORT: u64 = 1 << 16;
+const ROWS_A_REPORT: usize = 1 << 14;
 
 pub struct Replay<'a> {
     pub log: &'a Log,
@@ -26,12 +27,12 @@ pub struct Replay<'a> {
     /// For each of the log's buckets, whether it was served uniformly at random.
     pub random_buckets: &'a [bool],
     pub config: &'a Config,
-    pub seed: u64,
     pub measures: Measures<'a>,
 }
 
-pub struct Run {
-    pub scores: Scores,
+pub struct Run<'a> {
+    pub scores: Scores<'a>,
+    /// For a sheet, those of visits for which it has a number.
     pub learnt_rows: usize,
     /// The model that gave the policy its segments at the end.
     pub model: Option<Arc<Installed>>,
@@ -39,92 +40,126 @@ pub struct Run {
     pub has_trained: bool,
 }
 
-impl Replay<'_> {
+impl<'a> Replay<'a> {
     /// Scores the rows of each instant, and only then learns from them. `progress` is told of rows as they are done.
-    pub fn run(&self, policy: Policy, progress: &dyn Fn(u64)) -> Result<Run, Error> {
-        let Replay { log, pools, .. } = *self;
+    pub fn run(&self, policy: Policy, progress: &dyn Fn(u64)) -> Result<Run<'a>, Error> {
+        let Replay { log, pools, measures, .. } = *self;
         let segments = policy.learning().and_then(|learning| learning.segments);
-        let mut deployment = Deployment::new(site_config(self.config, policy), log.rows[0].time, self.seed)?;
+        let mut deployment = Deployment::new(site_config(self.config, policy), log.span[0], measures.seed)?;
         let trained = policy.learning().and_then(|learning| learning.trained);
-        let given = trained.and_then(|key| deployment.site.state(log.rows[0].time).models().get(&key));
-        given.map_or(Ok(()), |model| check_unseen(model, log))?;
-        let mut teacher = Teacher::new(log, self.random_buckets, policy);
-        let mut calendar = pools.calendar(log);
-        let modules = log.module_keys();
-        // Every policy tosses the same coins, which sharpens their comparison.
-        let mut coins = seeded(self.seed, [u64::MAX]);
-        let mut scores = Scores::new(self.measures, log.scored().len());
-        let (scored_from, mut unreported) = (log.scored()[0].time, 0);
+        let given = trained.and_then(|key| deployment.site.state(log.span[0]).models().get(&key));
+        given.map_or(Ok(()), |model| check_unseen(model, log, measures.scope))?;
+        let (mut calendar, modules, mut scores) = (pools.calendar(log), log.module_keys(), Scores::new(measures));
         let (knows_visitors, nobody) = (detail(policy) == Detail::Features, Features::default());
-        let deepest_precision = self.measures.precision_at.iter().copied().max().unwrap_or(1);
-        let module_of = |row: &Row| log.listing(row).module;
-        // The count of decisions moves the engine's draws, so it must not hang on visits that only a rival needs.
-        let share_a_slate = |a: &Row, b: &Row| {
-            (if knows_visitors { a.visit == b.visit } else { a.slot < b.slot })
-                && (a.pool, module_of(a)) == (b.pool, module_of(b))
-        };
-        for instant in log.rows.chunk_by(|a, b| a.time == b.time) {
-            let now = instant[0].time;
-            pools.upload(log, calendar.advance(now), &mut deployment.site, now);
-            deployment.keep_up(now)?;
-            for slate in instant.chunk_by(share_a_slate) {
-                let (first, module) = (&slate[0], module_of(&slate[0]));
-                // Naming candidates is slow, and needless when they are all that is live and their order is unused.
-                let candidates = (pools.candidates.get(first.pool as usize).map(Vec::as_slice))
-                    .filter(|pool| policy == Policy::Editorial || pool.len() < calendar.live(module).len());
-                let visit = knows_visitors.then(|| log.visits.of(first));
-                let visitor = visit.map_or((None, &nobody), |visit| (visit.user, log.visits.features(visit)));
-                let slots = slate.iter().map(|row| row.slot).fold(deepest_precision, u8::max).into();
-                let ranker = deployment.site.ranker_for_a_decision(now);
-                ranker.forecast(modules[module as usize], visitor, (candidates, slots), now, |forecast| {
-                    for row in slate {
-                        let item = log.listing(row).key;
-                        let chance_in = |slot| forecast.map_or(0.0, |forecast| forecast.chance(item, slot));
-                        let chance = chance_in(row.slot);
-                        let kept = coins.random::<f64>() < chance;
-                        if now >= scored_from {
-                            scores.add(row, chance, kept, chance_in);
+        let deepest_precision = measures.precision_at.iter().copied().max().unwrap_or(1);
+        let (mut learnt_rows, mut unreported) = (0, 0);
+        for stretch in log.stretches() {
+            let Stretch { rows, visits } = &*stretch;
+            let mut teacher = Teacher::new(log, visits, self.random_buckets, policy);
+            for instant in rows.chunk_by(|a, b| a.time == b.time) {
+                let now = instant[0].time;
+                pools.uploads(log, calendar.advance(now), now, |change| deployment.site.change_items(change, now));
+                deployment.keep_up(now)?;
+                for slate in instant.chunk_by(|a, b| share_a_slate(log, knows_visitors, a, b)) {
+                    let (first, module) = (&slate[0], log.listing(&slate[0]).module);
+                    // Naming candidates is slow, and needless when they are all that is live and their order is unused.
+                    let candidates = (pools.candidates.get(first.pool as usize).map(Vec::as_slice))
+                        .filter(|pool| policy == Policy::Editorial || pool.len() < calendar.live(module).len());
+                    let visit = knows_visitors.then(|| visits.of(first));
+                    let visitor = visit.map_or((None, &nobody), |visit| (visit.user, visits.features(visit)));
+                    let slots = slate.iter().map(|row| row.slot).fold(deepest_precision, u8::max).into();
+                    let ranker = deployment.site.ranker_for_a_decision(now);
+                    ranker.forecast(modules[module as usize], visitor, (candidates, slots), now, |forecast| {
+                        for (at, row) in slate.iter().enumerate() {
+                            let kept = scores.add(log, visits, &slate[..=at], &forecast);
+                            let familiarity =
+                                forecast.filter(|_| knows_visitors).map(|own| own.familiarity(log.listing(row).key));
+                            teacher.note(row, familiarity.unwrap_or_default(), kept);
                         }
-                        teacher.note(
-                            row,
-                            forecast.map(|forecast| forecast.familiarity(item)).unwrap_or_default(),
-                            kept,
-                        );
-                    }
+                    });
+                    tell_now_and_then(progress, &mut unreported, slate.len());
+                }
+                if knows_visitors {
+                    remember(log, visits, &modules, instant.iter(), &mut deployment.site);
+                }
+                teacher.teach(&mut deployment, now);
+            }
+            learnt_rows += teacher.learnt_rows;
+        }
+        progress(unreported as u64);
+        let models = deployment.site.state(log.span[1]).models();
+        let model = segments.and_then(|key| models.get(&key).cloned());
+        Ok(Run { scores, learnt_rows, model, has_trained: trained.is_some_and(|key| models.contains_key(&key)) })
+    }
+
+    /// Likewise for a policy that is a table, and learns nothing.
+    pub fn follow(&self, sheet: &Sheet, progress: &dyn Fn(u64)) -> Run<'a> {
+        let (log, knows_visitors) = (self.log, sheet.detail() > Detail::Rows);
+        let (mut calendar, mut scores, mut covered, mut unreported) =
+            (self.pools.calendar(log), Scores::new(self.measures), 0, 0);
+        let mut latest = None;
+        for stretch in log.stretches() {
+            let Stretch { rows, visits } = &*stretch;
+            for slate in rows.chunk_by(|a, b| a.time == b.time && share_a_slate(log, knows_visitors, a, b)) {
+                let first = &slate[0];
+                let case = (sheet.context(log, visits, first), first.pool, log.listing(first).module);
+                if !calendar.advance(first.time).is_empty()
+                    || latest.as_ref().is_some_and(|(before, _)| *before != case)
+                {
+                    latest = None;
+                }
+                let (_, ranking) = latest.get_or_insert_with(|| {
+                    let mut pool = Vec::new();
+                    calendar
+                        .for_each_choice(log, first, |listing| pool.push(log.listings.values[listing as usize].key));
+                    (case, sheet.rank(case.0, &pool))
                 });
-            }
-            if knows_visitors {
-                remember(log, &modules, instant.iter(), &mut deployment.site);
-            }
-            teacher.teach(&mut deployment, now);
-            unreported += instant.len() as u64;
-            if unreported >= ROWS_A_REPORT {
-                progress(std::mem::take(&mut unreported));
+                (1..=slate.len()).for_each(|rows| _ = scores.add(log, visits, &slate[..rows], ranking));
+                covered += slate.iter().filter(|row| ranking.has_any_number() && self.measures.scope.has(row)).count();
+                tell_now_and_then(progress, &mut unreported, slate.len());
             }
         }
-        progress(unreported);
-        let models = deployment.site.state(log.rows[log.rows.len() - 1].time).models();
-        let model = segments.and_then(|key| models.get(&key).cloned());
-        let has_trained = trained.is_some_and(|key| models.contains_key(&key));
-        Ok(Run { scores, learnt_rows: teacher.learnt_rows, model, has_trained })
+        progress(unreported as u64);
+        Run { scores, learnt_rows: covered, model: None, has_trained: false }
     }
 }
 
-/// A model that was trained on the rows that judge it, or on their future, would look better than it is.
-fn check_unseen(installed: &Installed, log: &Log) -> Result<(), masthead_tables::Error> {
-    let (Recipe::File(path), Some(model)) = (&installed.recipe, installed.trained()) else { return Ok(()) };
-    let Some(until) = model.until else { return Ok(()) };
-    let early = log.scored().iter().take_while(|row| row.time <= until);
-    if !early.clone().any(|row| model.items.index(log.listing(row).key).is_some()) {
-        return Ok(());
+/// For rows of one instant. The count of slates moves the engine's draws, so it must not hang on visits that only a rival needs.
+#[inline]
+fn share_a_slate(log: &Log, knows_visitors: bool, a: &Row, b: &Row) -> bool {
+    (if knows_visitors { a.visit == b.visit } else { a.slot < b.slot })
+        && (a.pool, log.listing(a).module) == (b.pool, log.listing(b).module)
+}
+
+#[inline]
+fn tell_now_and_then(progress: &dyn Fn(u64), unreported: &mut usize, rows: usize) {
+    *unreported += rows;
+    if *unreported >= ROWS_A_REPORT {
+        progress(std::mem::take(unreported) as u64);
     }
-    let advice = match log.scored().get(early.count()) {
-        Some(later) => format!("score only the later ones, with --from {}", later.time),
+}
+
+fn check_unseen(installed: &Installed, log: &Log, scope: Scope<'_>) -> Result<(), masthead_tables::Error> {
+    let (Recipe::File(path), Some(model)) = (&installed.recipe, installed.trained()) else { return Ok(()) };
+    let knows = |row: &Row| model.items.index(log.listing(row).key).is_some();
+    let overlap = model.until.and_then(|until| overlap(log, scope, until, knows));
+    overlap.map_or(Ok(()), |cause| Err(masthead_tables::Error::new(path, format_args!("this model {cause}"))))
+}
+
+/// A model that was trained on the rows that judge it, or on their future, would look better than it is.
+pub fn overlap(log: &Log, scope: Scope<'_>, until: Time, knows: impl Fn(&Row) -> bool) -> Option<String> {
+    let (mut is_flattered, mut first_later) = (false, None);
+    log.for_each_row(|row| match row.time <= until {
+        true => is_flattered |= scope.has(row) && knows(row),
+        false => first_later = first_later.or(Some(row.time)),
+    });
+    let advice = match first_later {
+        Some(later) => format!("score only the later ones, with --from {later}"),
         None => "the log has no later ones, so train it on an earlier part, or evaluate it on a later log".into(),
     };
-    let cause =
-        format!("this model was trained on the log's items up to {until}, and rows up to then would flatter it");
-    Err(masthead_tables::Error::new(path, format_args!("{cause}; {advice}")))
+    is_flattered.then(|| {
+        format!("was trained on the log's items up to {until}, and rows up to then would flatter it; {advice}")
+    })
 }
 
 /// A site whose main bucket has the policy and all the traffic, beside a random bucket that only teaches.

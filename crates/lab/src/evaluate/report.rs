@@ -8,13 +8,14 @@ use masthead_tables::{Error as TableError, draft_beside};
 use tempfile::NamedTempFile;
 
 use super::breakdown::{Breakdown, Weighed, slot_bias};
-use super::log::Row;
 use super::periods::Periods;
 use super::replay::Replay;
+use super::results::Runs;
+use super::row::Row;
 use super::segments::{Segments, Source};
 use super::tastes::{self, Tastes};
 use super::topics::Topics;
-use super::{Error, Evaluation, Runs, page};
+use super::{Error, Evaluation, page};
 
 /// With this many clicks on random rows, the heat map does without the rest, whose items were chosen for the visitor.
 const ENOUGH_RANDOM_CLICKS: usize = 5_000;
@@ -81,14 +82,15 @@ impl<'s> Report<'s> {
         names: &[&str],
         segments: Option<&Segments>,
     ) -> Breakdown {
-        let rows = replay.log.scored();
+        let rows = replay.scored();
         let estimator = replay.measures.weights_under.expect("a report keeps weights");
         let names = names.iter().copied().filter(|name| *name != runs.baseline).chain([runs.baseline]);
         let weights = |name| (name, runs.of(name).map(|run| run.scores.weights.as_slice()));
         let weighed = Weighed { rows, estimator, policies: names.clone().map(weights).collect() };
         let overall: Vec<_> = names.map(|name| runs.result(name, estimator)).collect();
         let clicks = overall.iter().map(|result| result.estimate.ctr.unwrap_or(0.0) * result.estimate.effective_rows);
-        let periods = Periods::of(rows, clicks.fold(f64::INFINITY, f64::min) as usize);
+        let periods =
+            Periods::of([rows[0].time, rows[rows.len() - 1].time], clicks.fold(f64::INFINITY, f64::min) as usize);
         let slots = rows.iter().map(|row| usize::from(row.slot)).max().unwrap_or(0);
         let starts = (0..periods.count).map(|index| periods.start(index));
         let by_segment = |segments: &Segments| {
@@ -112,7 +114,7 @@ impl<'s> Report<'s> {
     }
 
     fn tastes(&self, replay: &Replay<'_>, segments: &Segments) -> Tastes {
-        let (rows, items) = (replay.log.scored(), &replay.pools.items);
+        let (rows, items) = (replay.scored(), &replay.pools.items);
         let clicked = || rows.iter().filter(|row| row.click);
         let random_clicks = clicked().filter(|row| is_random(replay, row)).count();
         let random_rows = random_clicks >= ENOUGH_RANDOM_CLICKS || 2 * random_clicks > clicked().count();
@@ -129,4 +131,12 @@ impl<'s> Report<'s> {
 
 fn is_random(replay: &Replay<'_>, row: &Row) -> bool {
     replay.random_buckets[usize::from(row.bucket)]
+}
+
+impl Replay<'_> {
+    /// A log is held in memory for a report, which scores every slot.
+    pub(super) fn scored(&self) -> &[Row] {
+        let rows = &self.log.held().rows;
+        &rows[rows.partition_point(|row| !self.measures.scope.has(row))..]
+    }
 }

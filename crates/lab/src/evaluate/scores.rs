@@ -1,60 +1,128 @@
 //! What a policy has earned on the rows so far.
 
+use masthead_engine::keys::ItemKey;
+use masthead_engine::rank::{Forecast, seeded};
+use rand::RngExt;
+use rand_xoshiro::Xoshiro256PlusPlus;
+
 use super::Estimator;
-use super::estimate::{Ratio, Sums};
-use super::log::Row;
+use super::estimate::{GROUPS, Ratio, Sums};
+use super::log::{Log, Scope};
 use super::periods::Periods;
 use super::precision::Hits;
+use super::rewards::Rewards;
+use super::row::Row;
+use super::visits::Visits;
 
-/// What to measure besides the estimators' sums.
-#[derive(Clone, Copy)]
-pub struct Measures<'a> {
-    pub precision_at: &'a [u8],
-    pub periods: Periods,
-    /// Keeps each row's weight under this estimator, so that the results can be broken down.
-    pub weights_under: Option<Estimator>,
+/// What a policy would do for one visit. Slots count from 1.
+pub trait Choice {
+    fn chance(&self, item: ItemKey, slot: u8) -> f64;
+    /// That the slate begins with these items.
+    fn chance_of_top(&self, items: impl Iterator<Item = ItemKey>) -> f64;
+    /// Tells the items that can be in a slot, with their chances. An item's may come in several parts.
+    fn for_each_in(&self, slot: u8, tell: impl FnMut(ItemKey, f64));
 }
 
-pub struct Scores {
+/// There is none for a module that has no items yet.
+impl Choice for Option<&Forecast<'_>> {
+    #[inline]
+    fn chance(&self, item: ItemKey, slot: u8) -> f64 {
+        self.map_or(0.0, |forecast| forecast.chance(item, slot))
+    }
+
+    fn chance_of_top(&self, items: impl Iterator<Item = ItemKey>) -> f64 {
+        self.map_or(0.0, |forecast| forecast.chance_of_top(items))
+    }
+
+    fn for_each_in(&self, slot: u8, tell: impl FnMut(ItemKey, f64)) {
+        self.map_or((), |forecast| forecast.for_each_in(slot, tell))
+    }
+}
+
+/// What to measure, and on which rows.
+#[derive(Clone, Copy)]
+pub struct Measures<'a> {
+    pub scope: Scope<'a>,
+    pub precision_at: &'a [u8],
+    pub periods: Periods,
+    /// For the estimators that need a model.
+    pub rewards: Option<&'a Rewards>,
+    /// Keeps each row's weight under this estimator, so that the results can be broken down.
+    pub weights_under: Option<Estimator>,
+    pub seed: u64,
+}
+
+pub struct Scores<'a> {
+    measures: Measures<'a>,
+    coins: Xoshiro256PlusPlus,
     /// Every row, weighted by the policy's chance over the propensity.
     pub weighted: Sums,
     /// The rows on which a draw from the policy agreed with the log, weighted by one over the propensity.
     kept: Sums,
+    /// The sum of what the model expects of the policy.
+    pub expected: f64,
+    /// For each group, that less what it expects of the weighted rows.
+    corrections: Vec<f64>,
     pub hits: Hits,
-    weights_under: Option<Estimator>,
     pub weights: Vec<f32>,
 }
 
-impl Scores {
-    pub fn new(Measures { precision_at, periods, weights_under }: Measures<'_>, rows: usize) -> Scores {
+impl<'a> Scores<'a> {
+    pub fn new(measures: Measures<'a>) -> Scores<'a> {
         Scores {
+            // Every policy tosses the same coins, which sharpens their comparison.
+            coins: seeded(measures.seed, [u64::MAX]),
             weighted: Sums::default(),
             kept: Sums::default(),
-            hits: Hits::new(precision_at, periods),
-            weights_under,
-            weights: Vec::with_capacity(weights_under.map_or(0, |_| rows)),
+            expected: 0.0,
+            corrections: vec![0.0; measures.rewards.map_or(0, |_| GROUPS)],
+            hits: Hits::new(measures.precision_at, measures.periods),
+            weights: Vec::new(),
+            measures,
         }
     }
 
-    /// `chance` is the policy's of showing the row's item in its slot, and `chance_in` gives it for any slot.
+    /// Scores the last row of `slate`, whose others are those above it. Tells whether a draw from the policy agreed.
     #[inline]
-    pub fn add(&mut self, row: &Row, chance: f64, kept: bool, chance_in: impl Fn(u8) -> f64) {
-        let weight = f64::from(row.weight) / row.propensity;
-        self.hits.add(row, chance_in);
-        self.weighted.add(row.group, chance * weight, row.click);
-        if kept {
-            self.kept.add(row.group, weight, row.click);
+    pub fn add(&mut self, log: &Log, visits: &Visits, slate: &[Row], choice: &impl Choice) -> bool {
+        let row = &slate[slate.len() - 1];
+        let item = log.listing(row).key;
+        let chance = match log.is_joint {
+            true => choice.chance_of_top(slate.iter().map(|row| log.listing(row).key)),
+            false => choice.chance(item, row.slot),
+        };
+        let kept = self.coins.random::<f64>() < chance;
+        if !self.measures.scope.has(row) {
+            return kept;
         }
-        if let Some(estimator) = self.weights_under {
+        let weight = f64::from(row.weight) / row.propensity;
+        self.hits.add(row, |slot| choice.chance(item, slot));
+        self.weighted.add(row.group, chance * weight, row.value);
+        if kept {
+            self.kept.add(row.group, weight, row.value);
+        }
+        if let Some(rewards) = self.measures.rewards {
+            let (reward, mut expected) = (rewards.at(log, visits, row), 0.0);
+            choice.for_each_in(row.slot, |other, chance| expected += chance * reward(other));
+            self.expected += f64::from(row.weight) * expected;
+            self.corrections[usize::from(row.group)] +=
+                f64::from(row.weight) * expected - chance * weight * reward(item);
+        }
+        if let Some(estimator) = self.measures.weights_under {
             self.weights.push((weight * if estimator == Estimator::Replay { kept.into() } else { chance }) as f32);
         }
+        kept
     }
 
-    pub fn ratio<'a>(&'a self, estimator: Estimator, logged: &'a Sums) -> Ratio<'a> {
+    /// For `direct` it is that of `dr`, which says how far the model may be wrong.
+    pub fn ratio<'s>(&'s self, estimator: Estimator, logged: &'s Sums) -> Ratio<'s> {
         match estimator {
             Estimator::Replay => Ratio::of(&self.kept),
-            Estimator::Ips => Ratio { clicks: &self.weighted, rows: logged },
             Estimator::Snips => Ratio::of(&self.weighted),
+            Estimator::Ips => Ratio { rows: logged, ..Ratio::of(&self.weighted) },
+            Estimator::Dr | Estimator::Direct => {
+                Ratio { clicks: &self.weighted, rows: logged, corrections: &self.corrections }
+            }
         }
     }
 }

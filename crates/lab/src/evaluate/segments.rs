@@ -11,9 +11,10 @@ use masthead_engine::record::{Control, Spot};
 use masthead_engine::segmentation::{Count, Method, Segmentation};
 use masthead_engine::{Config, Item, Lesson, Record, State};
 
-use super::log::{Log, Row};
+use super::Error;
 use super::replay::Replay;
-use super::{Error, Runs};
+use super::results::Runs;
+use super::row::Row;
 use crate::segment;
 use crate::workshop::MOST_LESSONS;
 
@@ -33,8 +34,8 @@ enum Making {
 }
 
 impl Source {
-    fn default_for(log: &Log) -> Source {
-        let clicks = log.scored().iter().filter(|row| row.click).count();
+    fn default_for(replay: &Replay<'_>) -> Source {
+        let clicks = replay.scored().iter().filter(|row| row.click).count();
         let count = Count::UpTo((clicks / CLICKS_A_SEGMENT).clamp(DEFAULT_COUNTS.0, DEFAULT_COUNTS.1));
         let kmeans =
             Segmenting { method: Method::Kmeans, count, min_support: Segmenting::MIN_SUPPORT, min_clicker_ratio: None };
@@ -81,23 +82,23 @@ impl Segments {
         runs: &Runs<'_>,
         warnings: &mut Vec<String>,
     ) -> Option<Segments> {
-        let Replay { log, config, .. } = *replay;
+        let config = replay.config;
         let served = runs.runs.iter().filter_map(|(policy, run)| {
-            let key = config.policies[*policy].learning()?.segments?;
+            let key = config.policies.get(*policy)?.learning()?.segments?;
             let name = config.models.keys().find(|name| ModelKey::of(name) == key)?;
             Some((name, run.model.as_ref()?.segmentation()?))
         });
         let make = |Source(name, making): Source| match making {
-            Making::Given(segmentation) => Segments::new(name, &segmentation, log),
+            Making::Given(segmentation) => Segments::new(name, &segmentation, replay),
             Making::ToFit(fit) => match served.clone().find(|(own, _)| **own == name) {
-                Some((_, segmentation)) => Segments::new(name, segmentation, log),
-                None => Segments::new(name, &fit_to_log(&fit, replay)?, log),
+                Some((_, segmentation)) => Segments::new(name, segmentation, replay),
+                None => Segments::new(name, &fit_to_log(&fit, replay)?, replay),
             },
         };
         let Some(asked) = asked else {
             let of_policy =
-                served.clone().find_map(|(name, segmentation)| Segments::new(name.clone(), segmentation, log));
-            return of_policy.or_else(|| make(Source::default_for(log)));
+                served.clone().find_map(|(name, segmentation)| Segments::new(name.clone(), segmentation, replay));
+            return of_policy.or_else(|| make(Source::default_for(replay)));
         };
         let doubt = format!("the report has no segments, since `{}` does not tell the log's visitors apart", asked.0);
         let segments = make(asked);
@@ -106,11 +107,12 @@ impl Segments {
     }
 
     /// `None` if all the scored rows are in one segment.
-    fn new(source: String, segmentation: &Segmentation, log: &Log) -> Option<Segments> {
-        let of_features: Vec<_> = log.visits.distinct_features().map(|each| segmentation.segment_of(each)).collect();
-        let of_visits: Vec<_> = log.visits.all().iter().map(|visit| of_features[visit.features as usize]).collect();
+    fn new(source: String, segmentation: &Segmentation, replay: &Replay<'_>) -> Option<Segments> {
+        let visits = &replay.log.held().visits;
+        let of_features: Vec<_> = visits.all_features().iter().map(|each| segmentation.segment_of(each)).collect();
+        let of_visits: Vec<_> = visits.all().iter().map(|visit| of_features[visit.features as usize]).collect();
         let mut sizes = vec![0_usize; segmentation.segments().len()];
-        log.scored().iter().for_each(|row| sizes[of_visits[row.visit as usize]] += 1);
+        replay.scored().iter().for_each(|row| sizes[of_visits[row.visit as usize]] += 1);
         let mut by_size: Vec<_> = (0..sizes.len()).filter(|segment| sizes[*segment] > 0).collect();
         by_size.sort_by_key(|segment| Reverse(sizes[*segment]));
 
@@ -133,13 +135,14 @@ impl Segments {
 }
 
 /// On visits from all over the log or, if a tenth of it or more is set aside from scoring, from that part.
-fn fit_to_log(fit: &Fit, &Replay { log, pools, seed, .. }: &Replay<'_>) -> Option<Segmentation> {
-    let rows = if 10 * log.unscored >= log.rows.len() { &log.rows[..log.unscored] } else { &log.rows };
+fn fit_to_log(fit: &Fit, replay @ &Replay { log, pools, measures, .. }: &Replay<'_>) -> Option<Segmentation> {
+    let (held, unscored) = (log.held(), log.len - replay.scored().len());
+    let rows = if 10 * unscored >= log.len { &held.rows[..unscored] } else { &held.rows };
     let visits = rows.iter().map(|row| row.visit as usize + 1).max()?;
     let (step, modules) = (visits.div_ceil(MOST_LESSONS), log.module_keys());
     let mut lessons = Vec::<Lesson>::new();
     for row in rows.iter().filter(|row| (row.visit as usize).is_multiple_of(step)) {
-        let (visit, listing, index) = (log.visits.of(row), log.listing(row), row.visit as usize / step);
+        let (visit, listing, index) = (held.visits.of(row), log.listing(row), row.visit as usize / step);
         // Visits are numbered in the order of their first rows.
         if index == lessons.len() {
             lessons.push(Lesson {
@@ -148,7 +151,7 @@ fn fit_to_log(fit: &Fit, &Replay { log, pools, seed, .. }: &Replay<'_>) -> Optio
                 bucket: BucketKey::of(&log.buckets.values[usize::from(row.bucket)]),
                 // Anonymous visits that look alike are many people, and not one.
                 user: visit.user.or(Some(UserKey(index as u64))),
-                features: log.visits.features(visit).clone(),
+                features: held.visits.features(visit).clone(),
                 past_clicks: visit.past_clicks,
                 conduct: visit.conduct(),
                 showings: Default::default(),
@@ -168,7 +171,7 @@ fn fit_to_log(fit: &Fit, &Replay { log, pools, seed, .. }: &Replay<'_>) -> Optio
                     Control::Items(ItemsChange { module: module.clone(), edit }),
                 ));
             }
-            segment::by_traffic(&lessons, segmenting, &Warming::new(&state, ModelKey::of(DEFAULT_MODEL)), seed)
+            segment::by_traffic(&lessons, segmenting, &Warming::new(&state, ModelKey::of(DEFAULT_MODEL)), measures.seed)
         }
     }
 }

@@ -6,7 +6,8 @@
 use foldhash::HashMap;
 use serde::Serialize;
 
-use super::log::{Log, Row};
+use super::log::Log;
+use super::row::Row;
 use super::topics::Topics;
 
 const ROUNDS: usize = 30;

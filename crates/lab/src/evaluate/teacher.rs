@@ -10,15 +10,17 @@ use masthead_engine::record::Spot;
 use masthead_engine::users::Familiarity;
 use masthead_engine::{Features, Lesson, Policy, Time, limits};
 
-use super::log::{Log, Row};
+use super::log::Log;
 use super::needs::{detail, heeds_conduct};
-use super::visits::Detail;
+use super::row::Row;
+use super::visits::{Detail, Visits};
 use crate::workshop::Deployment;
 
 pub const RANDOM_BUCKET: &str = "random";
 
 pub struct Teacher<'a> {
     log: &'a Log,
+    visits: &'a Visits,
     modules: Vec<ModuleKey>,
     random_buckets: &'a [bool],
     learn_from: Option<LearnFrom>,
@@ -51,11 +53,13 @@ struct Noted<'a> {
 }
 
 impl<'a> Teacher<'a> {
-    pub fn new(log: &'a Log, random_buckets: &'a [bool], policy: Policy) -> Teacher<'a> {
+    /// For the rows of one stretch, which has these `visits`.
+    pub fn new(log: &'a Log, visits: &'a Visits, random_buckets: &'a [bool], policy: Policy) -> Teacher<'a> {
         let learn_from = policy.learning().map(|learning| learning.learn_from);
         let [main, random, other] = [MAIN_BUCKET, RANDOM_BUCKET, ""].map(BucketKey::of);
         Teacher {
             log,
+            visits,
             modules: log.module_keys(),
             random_buckets,
             learn_from,
@@ -63,8 +67,7 @@ impl<'a> Teacher<'a> {
             waits_for_whole_visits: heeds_conduct(policy),
             wants_every_row: log.is_shared_with(policy),
             // Whatever teaches the policy, the engine learns the slots' weights from random rows.
-            wants_random_rows: learn_from
-                .is_some_and(|from| from == LearnFrom::Random || log.rows.iter().any(|row| row.slot > 1)),
+            wants_random_rows: learn_from.is_some_and(|from| from == LearnFrom::Random || log.deepest_slot > 1),
             buckets: Buckets { main, random, other },
             noted: Vec::new(),
             waiting: BTreeMap::new(),
@@ -80,7 +83,7 @@ impl<'a> Teacher<'a> {
         let teaches = if learn_from == LearnFrom::Random { random } else { self.wants_every_row || kept };
         self.learnt_rows += usize::from(teaches);
         let noted = Noted { row, familiarity, teaches, random };
-        match self.waits_for_whole_visits.then(|| self.log.visits.of(row).ends).filter(|ends| *ends > row.time) {
+        match self.waits_for_whole_visits.then(|| self.visits.of(row).ends).filter(|ends| *ends > row.time) {
             Some(ends) => self.waiting.entry(ends).or_default().push(noted),
             None if teaches || random || self.detail == Detail::Features => self.noted.push(noted),
             None => {}
@@ -140,11 +143,11 @@ impl<'a> Teacher<'a> {
             showings: slate.iter().filter(|noted| pick(noted)).map(showing).collect(),
         };
         if self.detail >= Detail::Visits {
-            let visit = log.visits.of(first);
+            let visit = self.visits.of(first);
             (lesson.user, lesson.past_clicks, lesson.conduct) = (visit.user, visit.past_clicks, visit.conduct());
         }
         if self.detail == Detail::Features {
-            lesson.features = log.visits.features(log.visits.of(first)).clone();
+            lesson.features = self.visits.features(self.visits.of(first)).clone();
         }
         lesson
     }

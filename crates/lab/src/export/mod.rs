@@ -93,7 +93,7 @@ pub(crate) fn join(
                 match record {
                     Record::Visit(_) => visits += 1,
                     Record::Pool(pool) => rows.add_pool(pool),
-                    Record::Event(_) | Record::Credit(_) | Record::Control(..) => {}
+                    Record::Event(_) | Record::Credit(_) | Record::Control(..) | Record::Lesson(_) => {}
                 }
                 take(record, &mut rows)?;
             }

@@ -7,11 +7,13 @@ mod traffic;
 
 use std::path::{Path, PathBuf};
 
+use masthead_engine::Features;
 pub use masthead_engine::segmentation::{Count, Method};
 use masthead_engine::segmentation::{Segment, Segmentation};
 use masthead_models::segments::selection::{LEAST_CLICKERS, by_clickers};
 use masthead_store::envelope::Format;
-use masthead_tables::{AssignmentWriter, Error as TableError, Interests, ReadOptions, Users, read_users};
+use masthead_tables::{AssignmentWriter, Error as TableError, Interests, Progress, ReadOptions, Users, read_users};
+use rayon::prelude::*;
 use serde::Serialize;
 
 pub use self::fit::Trial;
@@ -21,7 +23,8 @@ pub use self::traffic::{by_traffic, by_values};
 use crate::columns::Columns;
 use crate::model_file::{self, ModelWriter, check_outputs};
 
-const FORMAT: Format = Format { magic: *b"MASTSGMT", version: 1 };
+/// Of the file that holds a [`Segmentation`].
+pub const FORMAT: Format = Format { magic: *b"MASTSGMT", version: 1 };
 /// Of the users' terms, the commonest so many are used.
 const MOST_TERMS: usize = 4_096;
 
@@ -36,8 +39,6 @@ pub struct Settings {
     pub min_support: f64,
     /// Uses only the terms that are this many times as common among some item's clickers as among the average item's.
     pub min_clicker_ratio: Option<f64>,
-    pub out: PathBuf,
-    pub assignments: Option<PathBuf>,
     pub tables: ReadOptions,
     pub seed: u64,
 }
@@ -76,11 +77,53 @@ pub enum Error {
     Settings(String),
 }
 
-/// Writes the model, and the assignments if asked. Equal seeds give equal files on any number of threads.
-pub fn segment(settings: &Settings, progress: &(dyn Fn(Stage, u64, u64) + Sync)) -> Result<Summary, Error> {
+/// Users, and the segment of each.
+pub type Assignments = (Vec<String>, Vec<u16>);
+
+/// Writes the model, and the assignments if asked.
+pub fn segment_files(
+    settings: &Settings,
+    out: &PathBuf,
+    assignments: Option<&PathBuf>,
+    progress: &(dyn Fn(Stage, u64, u64) + Sync),
+) -> Result<Summary, Error> {
+    let inputs = [Some(&settings.users), settings.observations.as_ref(), settings.items.as_ref()];
+    check_outputs(inputs.into_iter().flatten(), [out].into_iter().chain(assignments)).map_err(Error::Settings)?;
+    let model_writer = ModelWriter::create(out)?;
+    let assignment_writer = assignments.map(|path| AssignmentWriter::create(path)).transpose()?;
+    let (segmentation, (ids, segments), summary) = segment(settings, progress)?;
+    model_writer.write(&FORMAT, &segmentation)?;
+    if let Some(mut writer) = assignment_writer {
+        ids.iter().zip(segments).try_for_each(|(id, segment)| writer.write(id, segment))?;
+        writer.finish()?;
+    }
+    model_writer.finish()?;
+    Ok(summary)
+}
+
+/// Places users that the segmentation need not have been fitted on.
+pub fn assign(
+    segmentation: &Segmentation,
+    users: &Path,
+    options: &ReadOptions,
+    progress: Progress<'_>,
+) -> Result<Assignments, Error> {
+    let Users { ids, features } = read_users(users, options, Interests::Latest, progress)?;
+    let place = |index| {
+        let mut own = Features::default();
+        features.add_to(index, &mut own);
+        segmentation.segment_of(&own) as u16
+    };
+    let segments = (0..ids.len()).into_par_iter().map(place).collect();
+    Ok((ids, segments))
+}
+
+/// Equal seeds give equal results on any number of threads.
+pub fn segment(
+    settings: &Settings,
+    progress: &(dyn Fn(Stage, u64, u64) + Sync),
+) -> Result<(Segmentation, Assignments, Summary), Error> {
     settings.check()?;
-    let model_writer = ModelWriter::create(&settings.out)?;
-    let assignment_writer = settings.assignments.as_deref().map(AssignmentWriter::create).transpose()?;
     let mut warnings = Vec::new();
 
     let interests = if settings.need_observations().is_some() { Interests::First } else { Interests::Latest };
@@ -110,14 +153,9 @@ pub fn segment(settings: &Settings, progress: &(dyn Fn(Stage, u64, u64) + Sync))
 
     let terms = columns.terms.len();
     let segmentation = Segmentation::new(columns.terms.into(), rule, segments.clone());
-    model_writer.write(&FORMAT, &segmentation)?;
-    if let Some(mut writer) = assignment_writer {
-        ids.iter().zip(assignments).try_for_each(|(id, segment)| writer.write(id, segment))?;
-        writer.finish()?;
-    }
-    model_writer.finish()?;
     let (method, default_segment) = (settings.method, segmentation.default_segment());
-    Ok(Summary { method, users: ids.len(), terms, objective, segments, default_segment, trials, warnings })
+    let summary = Summary { method, users: ids.len(), terms, objective, segments, default_segment, trials, warnings };
+    Ok((segmentation, (ids, assignments), summary))
 }
 
 /// Applies the selection by clickers, and refuses to go on with no terms.
@@ -169,9 +207,7 @@ impl Settings {
         if self.min_clicker_ratio.is_some_and(|ratio| !(1.0..).contains(&ratio)) {
             return refuse("--min-clicker-ratio must be at least 1".into());
         }
-        let inputs = [Some(&self.users), self.observations.as_ref(), self.items.as_ref()];
-        let outputs = [Some(&self.out), self.assignments.as_ref()];
-        check_outputs(inputs.into_iter().flatten(), outputs.into_iter().flatten()).map_err(Error::Settings)
+        Ok(())
     }
 }
 

@@ -15,6 +15,7 @@ use log::Log;
 use masthead_engine::config::NamedPolicy;
 use masthead_engine::policy::{LearnFrom, Learning};
 use masthead_engine::{Config, Item, Policy, Refusal};
+use masthead_tables::ItemWriter;
 pub use play::{Played, play};
 use rayon::prelude::*;
 use serde::Serialize;
@@ -100,6 +101,20 @@ impl Simulation {
         let (mut world, visits, days) = (self.world.clone(), self.visits(), self.days);
         let last_visits = (1..=days).map(move |day| day * (visits / days) - 1);
         last_visits.flat_map(move |visit| world.publish(world.arrival(visit).time)).map(|story| story.item)
+    }
+
+    /// As [`Simulation::run`], and also writes the items. A mistake in either path leaves neither file.
+    pub fn run_with_items(
+        &self,
+        log: Option<&Path>,
+        items: Option<&Path>,
+        progress: impl Fn(u64, u64) + Sync,
+    ) -> Result<(Vec<PolicyResult>, Option<u64>), Error> {
+        let mut writer = items.map(|path| ItemWriter::create(path, &Story::FEATURES)).transpose()?;
+        if let Some(writer) = &mut writer {
+            self.items().try_for_each(|item| writer.write(&item))?;
+        }
+        Ok((self.run(log, progress)?, writer.map(ItemWriter::finish).transpose()?))
     }
 
     /// Runs the policies in parallel, and writes the first one's traffic to `log`.

@@ -28,7 +28,7 @@ use serde::Serialize;
 pub use self::dataset::{Dataset, Observation};
 pub use self::journal::KnownItems;
 pub use self::kind::{Kind, Settings};
-pub use self::predict::{Predicted, Predictions, predict, predict_files};
+pub use self::predict::{Predicted, Predictions, predict, predict_files, predict_tables};
 pub use self::rows::Rows;
 pub use self::side_tables::Tables;
 use crate::model_file::{self, ModelWriter, check_outputs};
@@ -114,17 +114,28 @@ pub fn train_files(
     out: &PathBuf,
     progress: &(dyn Fn(Stage, u64, u64) + Sync),
 ) -> Result<Summary, Error> {
-    check_outputs(tables.paths(), [out]).and_then(|()| settings.check()).map_err(Error::Settings)?;
-    let (writer, mut warnings) = (ModelWriter::create(out)?, Vec::new());
+    check_outputs(tables.paths(), [out]).map_err(Error::Settings)?;
+    let writer = ModelWriter::create(out)?;
+    let (model, summary) = train_tables(tables, settings, progress)?;
+    writer.write(&FORMAT, &model)?;
+    writer.finish()?;
+    Ok(summary)
+}
+
+pub fn train_tables(
+    tables: &Tables,
+    settings: &Settings,
+    progress: &(dyn Fn(Stage, u64, u64) + Sync),
+) -> Result<(Trained, Summary), Error> {
+    settings.check().map_err(Error::Settings)?;
+    let mut warnings = Vec::new();
     let (rows, items) = tables.read(&mut warnings, progress)?;
     let gaps = rows.rows.iter().filter(|row| row.gap).count();
     warnings.extend((gaps > 0).then(|| format!("{gaps} observations from when tracking was broken were left out")));
 
     let data = Dataset::new(rows, &items).map_err(|error| error.in_file(&tables.observations))?;
     let model = train(&data, settings, &|done, total| progress(Stage::Fitting, done, total));
-    writer.write(&FORMAT, &model.map_err(|error| error.in_file(&tables.observations))?)?;
-    writer.finish()?;
-    Ok(Summary::new(&data, settings.kind, warnings))
+    Ok((model.map_err(|error| error.in_file(&tables.observations))?, Summary::new(&data, settings.kind, warnings)))
 }
 
 pub fn load(path: &Path) -> Result<Trained, TableError> {
@@ -133,9 +144,7 @@ pub fn load(path: &Path) -> Result<Trained, TableError> {
 
 /// The file appears whole or not at all.
 pub fn save(model: &Trained, path: &Path) -> Result<(), TableError> {
-    let writer = ModelWriter::create(path)?;
-    writer.write(&FORMAT, model)?;
-    writer.finish()
+    model_file::save(model, path, &FORMAT)
 }
 
 impl Summary {

@@ -75,18 +75,42 @@ pub fn predict_files(
     progress: &(dyn Fn(Stage, u64, u64) + Sync),
 ) -> Result<Predictions, Error> {
     check_outputs(tables.paths().chain([model]), [out]).map_err(Error::Settings)?;
+    let (model, reader) = (load(model)?, open(tables)?);
+    let writer = reader.predictions_to(out)?;
+    let predictions = predict_from(&reader, &model, tables, learn_every, progress)?;
+    writer.write(predictions.rows.iter().map(|row| row.prediction))?;
+    Ok(predictions)
+}
+
+pub fn predict_tables(
+    model: &Trained,
+    tables: &Tables,
+    learn_every: Option<Span>,
+    progress: &(dyn Fn(Stage, u64, u64) + Sync),
+) -> Result<Predictions, Error> {
+    predict_from(&open(tables)?, model, tables, learn_every, progress)
+}
+
+fn open(tables: &Tables) -> Result<ObservationReader, Error> {
     if super::journal::is_data_folder(&tables.observations) {
         let cause = "this is a server's data folder; `masthead export` writes its rows as a table to predict";
         return Err(Error::Data(cause.into()).in_file(&tables.observations));
     }
-    let (model, mut warnings) = (load(model)?, Vec::new());
-    let reader = ObservationReader::open(&tables.observations, &tables.observation_options(), Purpose::Predict)?;
-    let writer = reader.predictions_to(out)?;
-    let mut rows = Rows::read(&reader, &|done, total| progress(Stage::Observations, done, total))?;
+    Ok(ObservationReader::open(&tables.observations, &tables.observation_options(), Purpose::Predict)?)
+}
+
+fn predict_from(
+    reader: &ObservationReader,
+    model: &Trained,
+    tables: &Tables,
+    learn_every: Option<Span>,
+    progress: &(dyn Fn(Stage, u64, u64) + Sync),
+) -> Result<Predictions, Error> {
+    let (mut rows, mut warnings) =
+        (Rows::read(reader, &|done, total| progress(Stage::Observations, done, total))?, Vec::new());
     let items = tables.join(&mut rows, &mut warnings, &|done, total| progress(Stage::Users, done, total))?;
     let predictions =
-        predict(&model, &rows, &items, learn_every).map_err(|error| error.in_file(&tables.observations))?;
-    writer.write(predictions.rows.iter().map(|row| row.prediction))?;
+        predict(model, &rows, &items, learn_every).map_err(|error| error.in_file(&tables.observations))?;
     Ok(Predictions { warnings, ..predictions })
 }
 

@@ -93,6 +93,9 @@ impl History for Journal {
             let mut found = VecDeque::new();
             archive.read(segment, |records| {
                 for record in &records {
+                    if let Record::Lesson(lesson) = record {
+                        found.extend(wanted.includes(lesson).then(|| lesson.clone()));
+                    }
                     let Record::Visit(visit) = record else { continue };
                     let marks = marks.remove(&visit.id).unwrap_or_default();
                     // A visit that its token restored has no features, and would pass for a keen anonymous one.

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use masthead_engine::segmentation::Segment;
-use masthead_lab::segment::{Count, Method, Settings, Stage, Summary, Trial, segment};
+use masthead_lab::segment::{Count, Method, Settings, Stage, Summary, Trial, segment_files};
 
 use crate::output::{print, print_json, print_table};
 use crate::progress::Bar;
@@ -57,18 +57,17 @@ pub fn run(arguments: Arguments) -> Result<()> {
         count: arguments.segments,
         min_support: arguments.min_support,
         min_clicker_ratio: arguments.min_clicker_ratio,
-        out: arguments.out,
-        assignments: arguments.assignments,
         tables: arguments.tables.into(),
         seed: arguments.seed,
     };
     let (users, observations) = (Bar::of_bytes("Reading users"), Bar::of_bytes("Reading observations"));
     let fitting = Bar::of_steps("Choosing the number of segments");
-    let summary = segment(&settings, &|stage, done, total| match stage {
-        Stage::Users => users.set(done, total),
-        Stage::Observations => observations.set(done, total),
-        Stage::Fitting => fitting.set(done, total),
-    })?;
+    let summary =
+        segment_files(&settings, &arguments.out, arguments.assignments.as_ref(), &|stage, done, total| match stage {
+            Stage::Users => users.set(done, total),
+            Stage::Observations => observations.set(done, total),
+            Stage::Fitting => fitting.set(done, total),
+        })?;
     summary.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
     if arguments.json { print_json(&summary) } else { print_text(&summary) }
 }

@@ -4,8 +4,7 @@ use std::path::{self, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
 use masthead_engine::Span;
-use masthead_lab::simulate::{PolicyResult, Settings, Simulation, Story};
-use masthead_tables::ItemWriter;
+use masthead_lab::simulate::{PolicyResult, Settings, Simulation};
 use serde::Serialize;
 
 use crate::config_file::ConfigFile;
@@ -94,15 +93,10 @@ pub fn run(arguments: Arguments) -> Result<()> {
         ensure!(path::absolute(out)? != path::absolute(items_out)?, "--out and --items-out name the same file");
     }
 
-    // The items are drafted first and put in place last, so that a mistake in either path leaves neither file.
-    let mut items = items_out.as_deref().map(|path| ItemWriter::create(path, &Story::FEATURES)).transpose()?;
-    if let Some(items) = &mut items {
-        simulation.items().try_for_each(|item| items.write(&item))?;
-    }
     let bar = Bar::of_steps("Simulating");
-    let results = simulation.run(out.as_deref(), |done, total| bar.set(done, total))?;
+    let (results, items) =
+        simulation.run_with_items(out.as_deref(), items_out.as_deref(), |done, total| bar.set(done, total))?;
     drop(bar);
-    let items = items.map(ItemWriter::finish).transpose()?;
 
     if let Some(out) = out {
         eprintln!("Wrote {} rows served by `{}` to {}", results[0].rows, results[0].policy, out.display());

@@ -136,6 +136,18 @@ impl<'a> Slots<'a> {
         self.uniform_share / self.choices as f64 + (1.0 - self.uniform_share) * holding / self.draws().max(1) as f64
     }
 
+    /// Tells the items that can be in `slot`, with their chances. An item's may come in several parts.
+    pub fn for_each_in(&self, slot: usize, mut tell: impl FnMut(u16, f64)) {
+        if slot < self.count && self.uniform_share > 0.0 {
+            let chance = self.uniform_share / self.choices as f64;
+            (0..self.choices).for_each(|at| tell(self.eligible.map_or(at as u16, |eligible| eligible[at]), chance));
+        }
+        if slot < self.count && self.uniform_share < 1.0 {
+            let chance = (1.0 - self.uniform_share) / self.draws().max(1) as f64;
+            self.orders.chunks_exact(self.stride).for_each(|order| tell(order[slot], chance));
+        }
+    }
+
     /// The state in which to ask [`Slots::chance_given`] about the top slot.
     pub fn nothing_above(&self) -> Above {
         let agreeing = u64::MAX.checked_shr(64 - self.draws() as u32).unwrap_or(0);

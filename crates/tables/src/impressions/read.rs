@@ -8,7 +8,7 @@ use masthead_engine::{Time, limits};
 
 use super::{Impression, ImpressionColumns, LAYOUT, Pool, leaks};
 use crate::error::{Result, quoted};
-use crate::read::{Cell, Column, FeatureColumns, Progress, ReadOptions, Row, Table};
+use crate::read::{Cell, Column, FeatureColumns, Foreign, Progress, ReadOptions, Row, Table};
 
 /// Streams a log's rows. Features are left unread unless [`ImpressionReader::with_features`] asks for them.
 pub struct ImpressionReader {
@@ -113,6 +113,10 @@ impl ImpressionReader {
     /// Whether the log is in the Open Bandit Dataset's format, where every item is live throughout.
     pub fn is_open_bandit(&self) -> bool {
         ["timestamp", "item_id", "position", "propensity_score"].iter().all(|name| self.table.spells_a_column(name))
+    }
+
+    pub fn foreign(&self) -> Option<Foreign> {
+        self.table.foreign()
     }
 
     /// Folds runs of rows into new states on any thread, and hands the states to `merge` in the order of the file.

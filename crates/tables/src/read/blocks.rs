@@ -16,7 +16,7 @@ const ROW_LIMIT_MIB: usize = 16;
 
 pub(super) struct Block {
     content: Vec<u8>,
-    first_line: u64,
+    pub first_line: u64,
     newline: u8,
     pub bytes_on_disk: u64,
 }

@@ -85,10 +85,10 @@ impl Table {
         ))
     }
 
-    /// The kinds that no later row can change: a set, or that of any value in a table that is one Parquet file.
+    /// The kinds that no later row can change: a set, or that of any value in a table that is one part with types.
     fn kinds_from_the_start(&self, columns: &[Column]) -> Result<Vec<Option<FeatureKind>>> {
         const ROWS: usize = 1_000;
-        let is_typed = matches!(&self.parts[..], [part] if part.is_parquet());
+        let is_typed = matches!(&self.parts[..], [part] if part.is_typed());
         let (mut kinds, mut rows) = (vec![None; columns.len()], 0);
         self.for_each(columns, |row| {
             for (kind, column) in kinds.iter_mut().zip(columns).filter(|(_, column)| !row.is_missing(Some(**column))) {

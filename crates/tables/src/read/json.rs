@@ -27,16 +27,25 @@ pub(super) struct Keys {
 impl Keys {
     /// Reads the whole file, since any line may bring a new key.
     pub(super) fn find(path: &Path) -> Result<(Keys, Vec<String>)> {
+        Keys::find_by(path, usize::MAX, |line, accept| entries(line, &mut |key, _| accept(key)))
+    }
+
+    /// In the first so many blocks. `keys_of` tells those of a line.
+    pub(super) fn find_by(
+        path: &Path,
+        blocks: usize,
+        keys_of: impl Fn(&str, &mut dyn FnMut(&str)) -> std::result::Result<(), String> + Sync,
+    ) -> Result<(Keys, Vec<String>)> {
         let keys_of = |block: Block| {
-            let (mut keys, mut expected) = (Keys::default(), 0);
+            let mut keys = Keys::default();
             for (offset, line) in lines(block.text(path)?) {
-                let found = entries(line, &mut |key, _| expected = keys.add(key, expected) + 1);
+                let mut expected = 0;
+                let found = keys_of(line, &mut |key| expected = keys.add(key, expected) + 1);
                 found.map_err(|cause| Error::new(path, cause).at(block.place(offset)))?;
-                expected = 0;
             }
             keys.within_limit(path).map(|()| keys.names)
         };
-        let blocks = Blocks::of_lines(path).enumerate().par_bridge();
+        let blocks = Blocks::of_lines(path).take(blocks).enumerate().par_bridge();
         let mut found: Vec<_> = blocks.map(|(index, block)| (index, block.and_then(keys_of))).collect();
         found.sort_by_key(|(index, _)| *index);
         let mut keys = Keys::default();
@@ -55,7 +64,7 @@ impl Keys {
     }
 
     /// Lines mostly repeat their keys in order, so the `expected` index spares a hash.
-    fn index(&self, key: &str, expected: usize) -> Option<usize> {
+    pub(super) fn index(&self, key: &str, expected: usize) -> Option<usize> {
         if self.names.get(expected).is_some_and(|name| name == key) {
             Some(expected)
         } else {
@@ -100,7 +109,7 @@ impl Keys {
 }
 
 /// The lines that are not blank, with their offsets.
-fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+pub(super) fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let mut start = 0;
     let ends = memchr::memchr_iter(b'\n', text.as_bytes()).chain([text.len()]);
     let lines = ends.map(move |end| (start, &text[std::mem::replace(&mut start, end + 1)..end]));

@@ -1,27 +1,32 @@
 //! Streams the rows of a table, in any format, from a file or a folder of parts.
 //!
-//! A table is cut into chunks: blocks of whole lines, or Parquet row groups. Threads parse chunks side by side, and
+//! A table is cut into chunks: blocks of whole lines, or runs of rows. Threads parse chunks side by side, and
 //! their results are merged in the order of the file, so the outcome never depends on the number of threads.
 
+mod arrow;
 mod blocks;
 mod delimited;
 mod features;
+mod foreign;
 mod header;
 mod json;
 mod parquet;
 mod part;
 mod row;
+mod values;
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Mutex, PoisonError};
 
 use foldhash::HashMap;
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
+pub use self::arrow::Frame;
 pub(crate) use self::features::check_count;
 pub use self::features::{FeatureColumns, FeatureKind};
+pub use self::foreign::Foreign;
 use self::header::Naming;
 use self::part::{Chunk, Part};
 pub(crate) use self::row::Cell;
@@ -40,9 +45,11 @@ pub struct ReadOptions {
     pub features: Option<Vec<String>>,
     pub decimal: Option<Decimal>,
     pub time_format: Option<TimeFormat>,
+    /// Tables in memory, each under a name that stands for it wherever a path is asked for.
+    pub frames: Vec<(PathBuf, Frame)>,
 }
 
-/// Told the bytes done and the total, as they are on disk.
+/// Told the work done and the total, which for a file are its bytes. It may stop the work by unwinding.
 pub type Progress<'a> = &'a (dyn Fn(u64, u64) + Sync);
 
 /// A column of one [`Table`].
@@ -62,7 +69,7 @@ impl Table {
     /// Reads the headers, and checks that every part has the layout's required columns.
     pub fn open(path: &Path, layout: Layout, options: &ReadOptions) -> Result<Table> {
         let naming = Naming::new(layout, options).map_err(|cause| Error::new(path, cause))?;
-        let mut parts = part::open_all(path, &naming, options)?;
+        let mut parts = part::open_all(path, (&naming, layout), options)?;
         let mut names = Vec::new();
         let mut columns = HashMap::default();
         for part in &mut parts {
@@ -88,6 +95,11 @@ impl Table {
     /// How many rows there are, if the files say so. It is only a hint, as a damaged file may say anything.
     pub(crate) fn stated_rows(&self) -> Option<usize> {
         self.parts.iter().try_fold(0_usize, |rows, part| rows.checked_add(part.stated_rows()?))
+    }
+
+    /// The other system whose log this is, if it is one's.
+    pub fn foreign(&self) -> Option<Foreign> {
+        self.parts[0].foreign()
     }
 
     pub fn path(&self) -> &Path {
@@ -153,7 +165,7 @@ impl Table {
         }));
         self.chunks().enumerate().par_bridge().try_for_each(|(index, chunk)| {
             let folded = chunk.and_then(fold_chunk);
-            in_order.lock().expect("merging does not panic").offer(index, folded)
+            in_order.lock().unwrap_or_else(PoisonError::into_inner).offer(index, folded)
         })?;
         progress(total, total);
         Ok(())
@@ -161,7 +173,7 @@ impl Table {
 
     /// Refuses a column of numbers that look like dates in disguise, given the range that they were read as.
     pub(crate) fn check_times(&self, column: &str, range: [masthead_engine::Time; 2]) -> Result<()> {
-        if self.options.time_format.is_some() {
+        if self.options.time_format.is_some() || self.foreign().is_some() {
             return Ok(());
         }
         let as_read = |unit: f64| time::suspect_format(range[0].0 as f64 / unit, range[1].0 as f64 / unit);

@@ -1,19 +1,22 @@
 //! Finds a table's files, and tells their formats apart.
 
 use std::borrow::Cow;
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 use std::path::{Path, PathBuf};
 
 use percent_encoding::percent_decode_str;
 
+use super::arrow::{Frame, runs};
 use super::blocks::{self, Block, Blocks};
 use super::delimited::Dialect;
+use super::foreign::{Foreign, Translation};
 use super::header::Naming;
 use super::json::Keys;
 use super::parquet::Parquet;
 use super::row::{Cell, Row, Rows};
 use super::{Column, ReadOptions};
 use crate::error::{Error, InFile, Result};
+use crate::names::Layout;
 use crate::spelling::Spelling;
 
 /// What Hive and Spark name the folder of rows that lack a value.
@@ -37,6 +40,8 @@ enum Format {
     Delimited(Dialect),
     JsonLines(Keys),
     Parquet(Parquet),
+    Frame(Frame),
+    Foreign(Translation),
 }
 
 /// A run of rows that one thread parses.
@@ -50,19 +55,35 @@ pub(super) struct Chunk<'t> {
 enum Content<'t> {
     Delimited(&'t Dialect, Block),
     JsonLines(&'t Keys, Block),
-    RowGroup(&'t Parquet, usize),
+    RowGroup(&'t Parquet, usize, Range<usize>),
+    Frame(&'t Frame, Range<usize>),
+    Foreign(&'t Translation, Block),
 }
 
 /// The parts in the order of their paths. Empty files, which writers of parts leave behind, are skipped.
-pub(super) fn open_all(path: &Path, naming: &Naming, options: &ReadOptions) -> Result<Vec<Part>> {
+pub(super) fn open_all(path: &Path, kind: (&Naming, Layout), options: &ReadOptions) -> Result<Vec<Part>> {
+    if let Some((_, frame)) = options.frames.iter().find(|(name, _)| name == path) {
+        let header = frame.schema.fields().iter().map(|field| field.name().clone()).collect();
+        return Ok(vec![Part::new(
+            path.into(),
+            frame.rows() as u64,
+            header,
+            spelling(options),
+            Format::Frame(frame.clone()),
+        )]);
+    }
     let mut files = Vec::new();
     find_files(path, &[], &mut files)?;
-    let opened = files.into_iter().map(|(file, folders)| Part::open(file, folders, naming, options));
+    let opened = files.into_iter().map(|(file, folders)| Part::open(file, folders, kind, options));
     let parts: Vec<_> = opened.filter_map(Result::transpose).collect::<Result<_>>()?;
     if parts.is_empty() {
         return Err(Error::new(path, if path.is_dir() { "the folder holds no table" } else { "the file is empty" }));
     }
     Ok(parts)
+}
+
+fn spelling(options: &ReadOptions) -> Spelling {
+    Spelling { decimal: options.decimal, doubts_points: false, time: options.time_format.clone() }
 }
 
 /// The keys and values of the `key=value` folders above a file.
@@ -97,11 +118,14 @@ fn find_files(path: &Path, above: &[(String, String)], files: &mut Vec<(PathBuf,
 
 impl Part {
     /// The format goes by content, since parts often have no extension.
-    fn open(path: PathBuf, mut folders: Folders, naming: &Naming, options: &ReadOptions) -> Result<Option<Part>> {
+    fn open(
+        path: PathBuf,
+        mut folders: Folders,
+        (naming, layout): (&Naming, Layout),
+        options: &ReadOptions,
+    ) -> Result<Option<Part>> {
         let bytes = path.metadata().in_file(&path)?.len();
-        let mut spelling =
-            Spelling { decimal: options.decimal, doubts_points: false, time: options.time_format.clone() };
-        let head = blocks::head(&path)?;
+        let (mut spelling, head) = (spelling(options), blocks::head(&path)?);
         let (format, mut header) = match head.trim_ascii_start() {
             [] => return Ok(None),
             [b'P', b'A', b'R', b'1', ..] => Parquet::open(&path).map(|(file, names)| (Format::Parquet(file), names))?,
@@ -117,6 +141,9 @@ impl Part {
                     "this is one JSON list; JSON Lines has an object on each line (jq -c '.[]')",
                 ));
             }
+            start if let Some(foreign) = Foreign::of(start) => {
+                Translation::open(&path, foreign, layout).map(|(own, names)| (Format::Foreign(own), names))?
+            }
             [b'{', ..] => Keys::find(&path).map(|(keys, names)| (Format::JsonLines(keys), names))?,
             _ => {
                 let (dialect, names) = Dialect::detect(&path, &head, naming, &mut spelling)?;
@@ -126,15 +153,37 @@ impl Part {
         folders.retain(|(key, _)| !header.contains(key));
         let (keys, folder_values): (Vec<_>, _) = folders.into_iter().unzip();
         header.extend(keys);
-        Ok(Some(Part { path, bytes, header, columns: Vec::new(), spelling, skips_zeros: false, folder_values, format }))
+        Ok(Some(Part { folder_values, ..Part::new(path, bytes, header, spelling, format) }))
     }
 
-    pub(super) fn is_parquet(&self) -> bool {
-        matches!(self.format, Format::Parquet(_))
+    fn new(path: PathBuf, bytes: u64, header: Vec<String>, spelling: Spelling, format: Format) -> Part {
+        Part {
+            path,
+            bytes,
+            header,
+            columns: Vec::new(),
+            spelling,
+            skips_zeros: false,
+            folder_values: Vec::new(),
+            format,
+        }
+    }
+
+    /// Whether each of its columns has one type.
+    pub(super) fn is_typed(&self) -> bool {
+        matches!(self.format, Format::Parquet(_) | Format::Frame(_))
+    }
+
+    pub(super) fn foreign(&self) -> Option<Foreign> {
+        if let Format::Foreign(translation) = &self.format { Some(translation.foreign) } else { None }
     }
 
     pub(super) fn stated_rows(&self) -> Option<usize> {
-        if let Format::Parquet(file) = &self.format { file.stated_rows() } else { None }
+        match &self.format {
+            Format::Parquet(file) => file.stated_rows(),
+            Format::Frame(frame) => Some(frame.rows()),
+            _ => None,
+        }
     }
 
     pub(super) fn chunks(&self) -> Box<dyn Iterator<Item = Result<Chunk<'_>>> + Send + '_> {
@@ -149,11 +198,15 @@ impl Part {
                 Blocks::of_lines(&self.path)
                     .map(move |b| b.map(|b| chunk(b.bytes_on_disk, Content::JsonLines(keys, b)))),
             ),
-            Format::Parquet(file) => Box::new(
-                file.group_sizes()
-                    .enumerate()
-                    .map(move |(group, bytes)| Ok(chunk(bytes, Content::RowGroup(file, group)))),
+            Format::Foreign(own) => Box::new(
+                Blocks::of_lines(&self.path).map(move |b| b.map(|b| chunk(b.bytes_on_disk, Content::Foreign(own, b)))),
             ),
+            Format::Parquet(file) => Box::new(
+                file.runs().map(move |(group, run, bytes)| Ok(chunk(bytes, Content::RowGroup(file, group, run)))),
+            ),
+            Format::Frame(frame) => {
+                Box::new(runs(frame.rows()).map(move |run| Ok(chunk(run.len() as u64, Content::Frame(frame, run)))))
+            }
         }
     }
 }
@@ -180,7 +233,9 @@ impl Chunk<'_> {
         match &self.content {
             Content::Delimited(dialect, block) => dialect.visit_rows(block, &rows, visit),
             Content::JsonLines(keys, block) => keys.visit_rows(block, &rows, visit),
-            Content::RowGroup(file, group) => file.visit_rows(*group, &rows, visit),
+            Content::RowGroup(file, group, run) => file.visit_rows((*group, run), &rows, visit),
+            Content::Frame(frame, run) => frame.visit_rows(run, &rows, visit),
+            Content::Foreign(translation, block) => translation.visit_rows(block, &rows, visit),
         }
     }
 }

@@ -7,8 +7,8 @@ use std::ops::Range;
 use masthead_engine::{Time, limits};
 
 use super::blocks::Block;
-use super::parquet::Values;
 use super::part::Part;
+use super::values::Values;
 use super::{Column, json};
 use crate::error::{Error, Place, Result, quoted};
 use crate::spelling::number::{self, Unreadable};
@@ -25,7 +25,7 @@ pub(crate) enum Cell<'a> {
     Boolean(bool),
     Time(Time),
     JsonList(&'a str),
-    ArrowList(&'a Values<'a>, Range<i32>),
+    ArrowList(&'a Values<'a>, Range<usize>),
     /// An error only if it is read.
     Unsupported(&'static str),
 }

@@ -4,12 +4,13 @@ use std::fmt::Display;
 use std::ops::RangeInclusive;
 
 use masthead_engine::{Refusal, Span, limits};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// Bounds the memory of who has seen what.
 const MOST_USERS: u32 = 10_000_000;
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default = "Settings::usual", deny_unknown_fields)]
 pub struct Settings {
     pub visits_a_day: u64,
     /// How many people make the visits. If none, half the visits of a day.
@@ -49,6 +50,10 @@ impl Settings {
         editors_skill: 0.5,
         rivalry: 0.0,
     };
+
+    fn usual() -> Settings {
+        Settings::DEFAULT
+    }
 
     pub fn users(&self) -> u32 {
         self.users.unwrap_or((self.visits_a_day / 2).clamp(1, MOST_USERS.into()) as u32)
