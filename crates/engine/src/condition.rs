@@ -84,7 +84,7 @@ impl Conditions {
     }
 
     pub fn are_met_by(&self, features: &Features) -> bool {
-        self.hold(&features.terms_named(|name| self.are_on(name)).collect::<smallvec::SmallVec<[_; 8]>>())
+        self.hold(&features.terms_named(|name| self.are_on(name)).collect::<smallvec::SmallVec<_, 8>>())
     }
 
     pub(crate) fn are_on(&self, feature: &[u8]) -> bool {

@@ -125,7 +125,7 @@ impl Features {
     }
 
     fn pack(&mut self, piece: &Piece<&str>) {
-        postcard::to_io(piece, &mut self.packed).expect("writing to a vector cannot fail");
+        postcard::to_extend(piece, &mut self.packed).expect("writing to a vector cannot fail");
     }
 
     fn pieces(&self) -> impl Iterator<Item = Piece<&str>> {
@@ -300,8 +300,13 @@ impl<'de> Visitor<'de> for Packer<'_> {
         self.number(number as f64, number)
     }
 
+    /// JSON has only finite numbers, but Python's NaN is a missing value.
     fn visit_f64<E: de::Error>(self, number: f64) -> Result<usize, E> {
-        self.number(number, number)
+        match number {
+            _ if number.is_nan() => Ok(0),
+            _ if number.is_infinite() => Err(E::custom("a number must be finite")),
+            _ => self.number(number, number),
+        }
     }
 
     fn visit_unit<E>(self) -> Result<usize, E> {
@@ -330,7 +335,7 @@ mod tests {
     fn every_kind_of_feature_survives_json_and_the_journal() {
         let sent = r#"{"age": 34, "none": [], "gone": null, "member": true, "habits": ["h\"1", 7], "city": "Oslo"}"#;
         let features: Features = serde_json::from_str(sent).unwrap();
-        let stored: Features = postcard::from_bytes(&postcard::to_stdvec(&features).unwrap()).unwrap();
+        let stored: Features = postcard::from_bytes(&postcard::to_vec(&features).unwrap()).unwrap();
         assert_eq!(
             serde_json::to_value(stored).unwrap(),
             json!({"age": 34.0, "none": [], "member": "true", "habits": ["h\"1", "7"], "city": "Oslo"})

@@ -56,7 +56,7 @@ pub type Models = BTreeMap<ModelKey, Arc<Installed>>;
 /// What the models made of a visitor. The visit's token carries it, so that a late click needs no features.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Profile {
-    segments: SmallVec<[SegmentKey; 2]>,
+    segments: SmallVec<SegmentKey, 2>,
     /// A version of the projection, and the visitor's place in it. None at its centre.
     pub(crate) projected: Option<(u8, [i8; DIMENSIONS])>,
     /// For each module, and each version of a trained model that serves it.

@@ -6,6 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::features::Term;
+use crate::keys::VariantKey;
 use crate::variant::{self, Variant};
 use crate::{Features, Refusal, Time, limits, link};
 
@@ -48,6 +49,10 @@ impl Item {
 
     pub fn has_ended(&self, now: Time) -> bool {
         self.ends.is_some_and(|ends| ends <= now)
+    }
+
+    pub fn variant(&self, key: VariantKey) -> Option<&Variant> {
+        self.variants.iter().find(|variant| variant.key() == key)
     }
 
     pub fn check(&self) -> Result<(), Refusal> {

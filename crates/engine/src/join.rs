@@ -21,7 +21,7 @@ pub struct Ticket {
     user: Option<UserKey>,
     bucket: BucketKey,
     profile: Profile,
-    slates: SmallVec<[Shown; 1]>,
+    slates: SmallVec<Shown, 1>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -30,7 +30,7 @@ struct Shown {
     wait_for_views: bool,
     past_clicks: Option<u8>,
     appeal: Option<Appeal>,
-    items: SmallVec<[Placed; 8]>,
+    items: SmallVec<Placed, 8>,
 }
 
 type Placed = (ItemKey, Option<VariantKey>, Familiarity, Chooser);
@@ -94,7 +94,7 @@ pub enum Mark {
 
 /// The events that a visit has had.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Marks(SmallVec<[Mark; 1]>);
+pub struct Marks(SmallVec<Mark, 1>);
 
 #[derive(Debug, PartialEq)]
 #[expect(clippy::large_enum_variant, reason = "nearly every event is new, so a box would only add an allocation")]

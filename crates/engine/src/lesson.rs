@@ -22,7 +22,7 @@ pub struct Lesson {
     pub past_clicks: Option<u8>,
     pub conduct: Conduct,
     /// Each with whether it was clicked. A replay may keep only some of a slate's.
-    pub showings: SmallVec<[(Spot, bool); 4]>,
+    pub showings: SmallVec<(Spot, bool), 4>,
 }
 
 impl Lesson {

@@ -179,16 +179,16 @@ pub struct Revision {
     pub before: Conduct,
     pub after: Conduct,
     /// What counted as shown before. It is left empty for a view, which changes nothing about that.
-    pub shown: SmallVec<[Spot; 4]>,
+    pub shown: SmallVec<Spot, 4>,
     /// What counts as shown from now on, in a module that waits for views.
-    pub newly_shown: SmallVec<[Spot; 1]>,
+    pub newly_shown: SmallVec<Spot, 1>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Action {
     View,
     Click { module: ModuleKey, spot: Spot },
-    ClickOther { modules: SmallVec<[ModuleKey; 2]> },
+    ClickOther { modules: SmallVec<ModuleKey, 2> },
     Outcome { module: ModuleKey, spot: Spot, name: String, value: f64 },
 }
 

@@ -65,7 +65,7 @@ impl Shaping {
     pub(crate) const USUAL_SECTION: &str = "section";
 
     pub fn key(&self) -> ShapingKey {
-        ShapingKey(xxhash_rust::xxh3::xxh3_64(&postcard::to_stdvec(self).expect("settings serialise")))
+        ShapingKey(xxhash_rust::xxh3::xxh3_64(&postcard::to_vec(self).expect("settings serialise")))
     }
 }
 

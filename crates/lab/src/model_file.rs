@@ -13,8 +13,11 @@ use tempfile::NamedTempFile;
 
 /// `what` names the contents for a message, as in "a segmentation".
 pub fn load<T: DeserializeOwned>(path: &Path, format: &Format, what: &str) -> Result<T> {
-    let bytes = fs::read(path).map_err(|cause| Error::new(path, cause))?;
-    format.unwrap(&bytes, path.into()).map_err(|cause| match cause {
+    decode(&fs::read(path).map_err(|cause| Error::new(path, cause))?, path, format, what)
+}
+
+pub fn decode<T: DeserializeOwned>(bytes: &[u8], path: &Path, format: &Format, what: &str) -> Result<T> {
+    format.unwrap(bytes, path.into()).map_err(|cause| match cause {
         StoreError::NewerFormat { version, .. } => {
             Error::new(path, format_args!("format version {version} needs a newer Masthead"))
         }

@@ -1,13 +1,10 @@
 //! The `--config` and `--model` options that several commands share.
 
-use std::path::{self, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Error, Result, anyhow};
+use anyhow::{Error, Result};
 use masthead_engine::Config;
 use masthead_lab::config_file;
-
-/// The name of the policy and the model that `--model` makes.
-const TRIED: &str = "model";
 
 #[derive(clap::Args)]
 pub struct ConfigFile {
@@ -23,18 +20,11 @@ impl ConfigFile {
     pub fn load(&self) -> Result<Config> {
         let config =
             self.config.as_deref().map_or_else(|| Ok(Config::default()), config_file::read).map_err(Error::msg)?;
-        let Some(model) = &self.model else { return Ok(config) };
-        config.with_trained_file(TRIED, path::absolute(model)?).map_err(|reason| anyhow!("--model: {reason}"))
+        config_file::with_model(config, self.model.as_deref()).map_err(Error::msg)
     }
 
-    /// The policies that were named, and then that of `--model`. If none was named, the main bucket's is meant.
-    pub fn policies(&self, named: &[String]) -> Vec<String> {
-        self.policies_beside(named, false)
-    }
-
-    /// Likewise, where there may be `others` that keep the main bucket's from being meant.
-    pub fn policies_beside(&self, named: &[String], others: bool) -> Vec<String> {
-        let tried = (self.model.is_some() && (others || !named.is_empty())).then(|| TRIED.into());
-        named.iter().cloned().chain(tried).collect()
+    /// See [`config_file::policies`].
+    pub fn policies(&self, named: &[String], others: bool) -> Vec<String> {
+        config_file::policies(named, self.model.is_some(), others)
     }
 }

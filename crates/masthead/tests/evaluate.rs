@@ -61,7 +61,7 @@ fn json_has_a_result_for_each_policy_and_estimator() {
 fn without_flags_a_table_goes_to_output_and_warnings_to_errors() {
     let (succeeded, output, errors) = masthead(folder_with(&[("log.csv", OPEN_BANDIT)]).path(), "evaluate log.csv");
     assert!(succeeded && output.starts_with("4 rows, 2 clicks") && output.contains("lift over logged"), "{output}");
-    assert_eq!(output.lines().filter(|line| line.contains("auto") || line.contains("random")).count(), 6);
+    assert_eq!(output.lines().filter(|line| line.contains("auto") || line.contains("random")).count(), 8);
     assert!(errors.lines().count() > 0 && errors.lines().all(|line| line.starts_with("warning: ")), "{errors}");
 }
 

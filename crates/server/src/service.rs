@@ -73,7 +73,7 @@ pub(crate) struct Served<'a> {
     /// None if it is not for the journal.
     pub ticket: Option<Ticket>,
     placed: Vec<Placed<'a>>,
-    lengths: SmallVec<[usize; 4]>,
+    lengths: SmallVec<usize, 4>,
 }
 
 pub(crate) struct Placed<'a> {
@@ -161,7 +161,7 @@ impl Service {
         let placed = placements
             .map(|(item, placement)| Placed {
                 item,
-                variant: placement.variant.and_then(|key| item.variants.iter().find(|variant| variant.key() == key)),
+                variant: placement.variant.and_then(|key| item.variant(key)),
                 explanation: explanations.next(),
             })
             .collect();

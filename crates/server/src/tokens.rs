@@ -77,7 +77,8 @@ impl Cipher {
     fn seal_value(&self, value: &impl Serialize) -> String {
         let mut bytes = Vec::with_capacity(128);
         bytes.extend([0; TAG]);
-        self.seal(postcard::to_extend(value, bytes).expect("tickets and sessions serialise"))
+        postcard::to_extend(value, &mut bytes).expect("tickets and sessions serialise");
+        self.seal(bytes)
     }
 
     fn open_value<T: DeserializeOwned>(&self, text: &str) -> Option<T> {

@@ -65,7 +65,7 @@ pub fn train_for_server(data: &Path, model: &str, seed: u64) -> Result<(), Error
     let job = Job::new(Archive::open(&folder)?.state(), model, seed);
     let job = job.ok_or_else(|| Error::Training(format!("the site has no model `{model}` in use")))?;
     let made = job.make(&Journal { folder: data.into(), users: Secrets::open(&folder, None)?.user_hasher() })?;
-    let (answer, mut server) = (postcard::to_stdvec(&made).expect("models serialise"), io::stdout());
+    let (answer, mut server) = (postcard::to_vec(&made).expect("models serialise"), io::stdout());
     server.write_all(&answer).and_then(|()| server.flush()).map_err(|cause| Error::Training(cause.to_string()))
 }
 

@@ -17,8 +17,8 @@ impl Format {
     pub const OVERHEAD: usize = 16;
 
     pub fn wrap(&self, contents: &impl Serialize) -> Vec<u8> {
-        let bytes = [&self.magic[..], &self.version.to_le_bytes()].concat();
-        let mut bytes = postcard::to_extend(contents, bytes).expect("stored types serialise");
+        let mut bytes = [&self.magic[..], &self.version.to_le_bytes()].concat();
+        postcard::to_extend(contents, &mut bytes).expect("stored types serialise");
         bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
         bytes
     }

@@ -55,7 +55,7 @@ impl Request {
 
 pub(crate) struct QueuedVisit {
     pub visit: Visit,
-    pub pools: SmallVec<[Arc<Pool>; 2]>,
+    pub pools: SmallVec<Arc<Pool>, 2>,
     pub bytes: usize,
 }
 
@@ -95,7 +95,7 @@ impl Intake {
     }
 
     /// Numbers a visit and queues it, or drops it if the disk is too far behind. Either way its ticket takes events.
-    pub fn visit(&self, visit: Visit, pools: SmallVec<[Arc<Pool>; 2]>) -> Ticket {
+    pub fn visit(&self, visit: Visit, pools: SmallVec<Arc<Pool>, 2>) -> Ticket {
         let mut ticket = Ticket::of(&visit);
         let mut queued = QueuedVisit { bytes: visit.size(), visit, pools };
         let mut queue = self.queue.lock();

@@ -167,7 +167,7 @@ fn write(
     transaction.set_quick_repair(true);
     let mut table = transaction.open_table(MARKS)?;
     for (visit, marks) in marks {
-        table.insert(key(**visit), postcard::to_stdvec(marks).expect("marks serialise").as_slice())?;
+        table.insert(key(**visit), postcard::to_vec(marks).expect("marks serialise").as_slice())?;
     }
     table.retain_in(..(closed_before.0, 0, 0), |_, _| false)?;
     drop(table);

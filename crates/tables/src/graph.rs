@@ -25,7 +25,7 @@ pub struct Graph {
 
 /// The columns are `user` or `item`, `neighbour`, and optionally `weight`. They cannot be mapped.
 pub fn read_graph(path: &Path, options: &ReadOptions) -> Result<Graph> {
-    let table = Table::open(path, LAYOUT, &ReadOptions { decimal: options.decimal, ..ReadOptions::default() })?;
+    let table = Table::open(path, LAYOUT, &ReadOptions { columns: Vec::new(), features: None, ..options.clone() })?;
     let [user, item, neighbour, weight] = ["user", "item", "neighbour", "weight"].map(|name| table.column(name));
     if user.is_some() == item.is_some() {
         return Err(Error::new(path, "a graph has a neighbour column, and either a user column or an item column"));

@@ -85,7 +85,7 @@ impl Reducer {
 
     pub fn take_visit(&mut self, visit: &Visit, around: &mut Surroundings<'_>) {
         for slate in &visit.slates {
-            self.take(&Note::of_visit(visit, slate, &slate.spots().collect::<SmallVec<[_; 8]>>()), around);
+            self.take(&Note::of_visit(visit, slate, &slate.spots().collect::<SmallVec<_, 8>>()), around);
         }
     }
 
@@ -124,7 +124,7 @@ impl Reducer {
     pub fn take_lesson(&mut self, lesson: &Lesson, around: &mut Surroundings<'_>) {
         self.reach(lesson.time, around);
         let profile = Profile::of(&lesson.features, around.installed, self.audience.projector.as_ref());
-        let spots: SmallVec<[_; 8]> = lesson.showings.iter().map(|(spot, _)| *spot).collect();
+        let spots: SmallVec<_, 8> = lesson.showings.iter().map(|(spot, _)| *spot).collect();
         Note::of_lesson(lesson, &profile, &spots).for_each(|note| self.take(&note, around));
     }
 

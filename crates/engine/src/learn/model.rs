@@ -147,15 +147,15 @@ impl ModelLearner {
         let service = self.subject.service(context.installed, context.module).filter(|_| is_trusted);
         if let Some((trained, service)) = self.trained.as_mut().zip(service) {
             let familiar = |spot: Spot| self.personal.as_ref().map_or(1.0, |own| own.familiar(spot.familiarity));
-            let seen: SmallVec<[_; 8]> = (observations.iter())
+            let seen: SmallVec<_, 8> = (observations.iter())
                 .map(|&(spot, seen)| (spot.item, Tally { exposure: seen.exposure * familiar(spot), ..seen }))
                 .collect();
             trained.observe(note, &seen, usual_wait(context.delay), service, users);
         }
     }
 
-    fn interpret(&self, note: &Note<'_>, interpreter: &Interpreter) -> SmallVec<[(Spot, Tally); 8]> {
-        let (how, mut observations) = (self.subject.interpretation, SmallVec::<[_; 8]>::new());
+    fn interpret(&self, note: &Note<'_>, interpreter: &Interpreter) -> SmallVec<(Spot, Tally), 8> {
+        let (how, mut observations) = (self.subject.interpretation, SmallVec::<_, 8>::new());
         let exposure = |spot, conduct| interpreter.exposure(how, Showing { conduct, ..note.showing(spot) });
         let exposed = |spot, exposure| (spot, Tally { clicks: 0.0, exposure });
         observations.extend(note.newly_shown.iter().map(|&spot| exposed(spot, exposure(spot, note.conduct))));

@@ -77,6 +77,6 @@ fn listed(module: &Module) -> BTreeMap<u64, &[Term]> {
     module.listings.iter().map(|(item, listing)| (item.0, &listing.terms[..])).collect()
 }
 
-fn numbers(segments: &[SegmentKey]) -> SmallVec<[u64; 2]> {
+fn numbers(segments: &[SegmentKey]) -> SmallVec<u64, 2> {
     segments.iter().map(|segment| segment.number()).collect()
 }

@@ -42,7 +42,7 @@ pub(crate) struct Panelist {
     pub features: Features,
     pub slots: u8,
     pub had_candidates: bool,
-    pub slate: SmallVec<[Spot; 4]>,
+    pub slate: SmallVec<Spot, 4>,
 }
 
 impl Panelist {

@@ -35,7 +35,7 @@ struct Slate {
     user: Option<BeliefKey>,
     /// For a user of whom no belief is kept.
     sketch: Sketch,
-    seen: SmallVec<[(ItemKey, Tally); 4]>,
+    seen: SmallVec<(ItemKey, Tally), 4>,
 }
 
 /// The model in service, and the module that it serves.

@@ -313,7 +313,7 @@ impl Board {
     /// The slate of the bucket at `bucket`, for a brief that needs no composing.
     pub fn fill(&self, brief: &Brief<'_>, bucket: usize, profile: &Profile, rng: &mut impl Rng) -> Picks {
         let slots = |bucket| self.slots(bucket, (profile, &brief.viewer), brief.ask.slots, brief.eligible.as_deref());
-        let by_bucket: SmallVec<[Slots<'_>; 4]> = (0..self.buckets.len()).map(slots).collect();
+        let by_bucket: SmallVec<Slots<'_>, 4> = (0..self.buckets.len()).map(slots).collect();
         let served = &by_bucket[bucket];
         let (mut picks, mut above) = (Picks::new(), served.nothing_above());
         served.sample(rng, |index| {

@@ -22,11 +22,11 @@ pub(super) struct Brief<'a> {
     /// In the editors' order, with the fixed items. None for the whole pool.
     pub eligible: Option<Vec<u16>>,
     /// Each with its slot, counted from 0, in order of slot.
-    pub fixed: SmallVec<[(u8, u16, Chooser); 4]>,
+    pub fixed: SmallVec<(u8, u16, Chooser), 4>,
 }
 
 /// A slate as indices into the lineup.
-pub(super) type Picks = SmallVec<[(u16, Propensity); 8]>;
+pub(super) type Picks = SmallVec<(u16, Propensity), 8>;
 
 impl<'a> Brief<'a> {
     pub fn new(
@@ -99,7 +99,7 @@ impl<'a> Brief<'a> {
 
     /// Takes the items that are fixed in the module at `at` away from all others.
     fn claim_fixed(briefs: &mut [&mut Brief<'_>], at: usize) {
-        let claimed: SmallVec<[ItemKey; 4]> =
+        let claimed: SmallVec<ItemKey, 4> =
             briefs[at].fixed.iter().map(|&(_, item, _)| briefs[at].board.lineup.key(item)).collect();
         for (_, other) in briefs.iter_mut().enumerate().filter(|(other, _)| *other != at) {
             let lineup = &other.board.lineup;

@@ -99,7 +99,7 @@ pub struct Ranked<'a> {
     /// The items of each slate, one slate after another.
     pub items: Vec<&'a Item>,
     /// The pool of each slate.
-    pub pools: SmallVec<[Arc<Pool>; 2]>,
+    pub pools: SmallVec<Arc<Pool>, 2>,
 }
 
 /// What a ranker is made from.
@@ -209,7 +209,7 @@ impl Ranker {
         let bucket = self.buckets.iter().position(|(_, total)| lot < *total).unwrap_or(self.buckets.len() - 1);
         let (user, now) = (visitor.user.map(|user| user.key), now.max(self.made));
         user.inspect(|&user| self.add_interests(user, &mut visitor.features));
-        let (mut profile, mut briefs) = (self.profile(&visitor.features), SmallVec::<[Brief<'_>; 1]>::new());
+        let (mut profile, mut briefs) = (self.profile(&visitor.features), SmallVec::<Brief<'_>, 1>::new());
         for (ask, &board) in asks.iter().zip(&boards) {
             let viewer = board.viewer(user, &visitor.features, &self.basis.users, now);
             board.sketch(&viewer, &mut profile);
@@ -280,7 +280,7 @@ impl Ranker {
         }
     }
 
-    fn boards_for(&self, asks: &[Ask<'_>]) -> Result<SmallVec<[&Board; 2]>, Refusal> {
+    fn boards_for(&self, asks: &[Ask<'_>]) -> Result<SmallVec<&Board, 2>, Refusal> {
         if !(1..=limits::MODULES_A_VISIT).contains(&asks.len()) {
             return Err(Refusal::new("modules", format!("a visit has from 1 to {} modules", limits::MODULES_A_VISIT)));
         }
@@ -323,19 +323,18 @@ impl Ranker {
 }
 
 /// The modules that rules shape or that share items are composed together, and each of the others is filled alone.
-fn fill(briefs: &mut [Brief<'_>], bucket: usize, profile: &Profile, rng: &mut impl Rng) -> SmallVec<[Picks; 1]> {
+fn fill(briefs: &mut [Brief<'_>], bucket: usize, profile: &Profile, rng: &mut impl Rng) -> SmallVec<Picks, 1> {
     let is_composed = |(at, brief): (usize, &Brief<'_>)| {
         let mut others = briefs.iter().enumerate().filter(|(other, _)| *other != at);
         brief.needs_composing() || others.any(|(_, other)| brief.board.lineup.shares_an_item_with(&other.board.lineup))
     };
-    let are_composed: SmallVec<[bool; 8]> = briefs.iter().enumerate().map(is_composed).collect();
-    let mut together: SmallVec<[_; 2]> =
+    let are_composed: SmallVec<bool, 8> = briefs.iter().enumerate().map(is_composed).collect();
+    let mut together: SmallVec<_, 2> =
         briefs.iter_mut().zip(&are_composed).filter(|(_, is)| **is).map(|(brief, _)| brief).collect();
     let mut composed = SmallVec::new();
     if !together.is_empty() {
         Brief::fix_together(&mut together);
-        composed =
-            page::fill(&together.iter().map(|brief| &**brief).collect::<SmallVec<[_; 2]>>(), bucket, profile, rng);
+        composed = page::fill(&together.iter().map(|brief| &**brief).collect::<SmallVec<_, 2>>(), bucket, profile, rng);
     }
     drop(together);
     let mut composed = composed.into_iter();

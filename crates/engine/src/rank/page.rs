@@ -14,12 +14,7 @@ use crate::installed::Profile;
 use crate::record::Propensity;
 
 /// A slate for each module, as `bucket` would serve them.
-pub(super) fn fill(
-    briefs: &[&Brief<'_>],
-    bucket: usize,
-    profile: &Profile,
-    rng: &mut impl Rng,
-) -> SmallVec<[Picks; 1]> {
+pub(super) fn fill(briefs: &[&Brief<'_>], bucket: usize, profile: &Profile, rng: &mut impl Rng) -> SmallVec<Picks, 1> {
     let served = compose(briefs, bucket, profile);
     let page = served[0].pick(rng.random());
     let deal = |hands: &Hands| {
@@ -29,7 +24,7 @@ pub(super) fn fill(
         };
         slate.iter().zip(hands.chances_given_above(&slate)).enumerate().map(pick).collect()
     };
-    let mut slates: SmallVec<[Picks; 1]> = served.iter().map(deal).collect();
+    let mut slates: SmallVec<Picks, 1> = served.iter().map(deal).collect();
     let shares = || briefs[0].board.shares().enumerate().filter(|(_, share)| *share > 0.0);
     let learns = |&(bucket, _): &(usize, f64)| briefs.iter().any(|brief| brief.board.planner(bucket).is_some());
     for (other, share) in shares().filter(learns) {
@@ -52,8 +47,8 @@ pub(super) fn fill(
 }
 
 /// For each module, its slate on each page.
-pub(super) fn compose(briefs: &[&Brief<'_>], bucket: usize, profile: &Profile) -> SmallVec<[Hands; 1]> {
-    let preferences: SmallVec<[Preference<'_>; 1]> =
+pub(super) fn compose(briefs: &[&Brief<'_>], bucket: usize, profile: &Profile) -> SmallVec<Hands, 1> {
+    let preferences: SmallVec<Preference<'_>, 1> =
         briefs.iter().map(|brief| brief.board.preference(bucket, profile, brief)).collect();
     let (mut modules, mut owed) = (Vec::with_capacity(briefs.len()), 0.0);
     for (brief, preference) in briefs.iter().zip(&preferences) {
@@ -69,12 +64,12 @@ pub(super) fn compose(briefs: &[&Brief<'_>], bucket: usize, profile: &Profile) -
         modules[at].can_be_spared =
             briefs.iter().enumerate().all(|(other_at, other)| other_at == at || has_enough(other));
     }
-    let mut cuts: SmallVec<[f64; 8]> = smallvec::smallvec![0.0, 1.0];
+    let mut cuts: SmallVec<f64, 8> = [0.0, 1.0].into();
     modules.iter().for_each(|module| cuts.extend(module.cuts().filter(|cut| (0.0..1.0).contains(cut))));
     cuts.sort_unstable_by(f64::total_cmp);
     cuts.dedup();
 
-    let mut weights = SmallVec::<[f64; 64]>::new();
+    let mut weights = SmallVec::<f64, 64>::new();
     for (from, to) in cuts.iter().zip(&cuts[1..]) {
         modules.iter_mut().for_each(|module| module.begin_stretch(from.midpoint(*to)));
         let first = weights.len();

@@ -24,7 +24,7 @@ const FEWEST_DRAWS_A_SEGMENT: usize = 8;
 /// A slate that is made for one visitor is chosen among this many draws, each of which costs a pass over the pool.
 const DRAWS_A_VISITOR: usize = 4;
 
-pub(super) type Factors = SmallVec<[f32; 64]>;
+pub(super) type Factors = SmallVec<f32, 64>;
 
 #[derive(Debug)]
 pub(super) struct Planner {
@@ -108,7 +108,7 @@ impl Planner {
     }
 
     pub fn no_factors(&self) -> Factors {
-        smallvec::smallvec![1.0; self.lineup.all.len()]
+        smallvec::from_elem(1.0, self.lineup.all.len())
     }
 
     /// The belief about this visitor's click rate for each item, in slot 1.
@@ -135,7 +135,7 @@ impl Planner {
     pub fn factors(&self, profile: &Profile, viewer: &Viewer) -> Option<Factors> {
         let (leanings, tastes) = (&self.beliefs.leanings, self.taste_scores(profile));
         let is_familiar = !viewer.familiarity.is_empty() && leanings.heeds_familiarity();
-        let mut scores = tastes.or_else(|| is_familiar.then(|| smallvec::smallvec![0.0; viewer.familiarity.len()]))?;
+        let mut scores = tastes.or_else(|| is_familiar.then(|| smallvec::from_elem(0.0, viewer.familiarity.len())))?;
         for (score, &familiarity) in scores.iter_mut().zip(&viewer.familiarity) {
             *score += leanings.familiar(familiarity);
         }
@@ -147,7 +147,7 @@ impl Planner {
     pub fn taste_scores(&self, profile: &Profile) -> Option<Factors> {
         let (version, packed) = profile.projected.as_ref()?;
         let is_used = self.beliefs.leanings.has_tastes() && self.beliefs.trained.is_none();
-        let x = Some(Projection::unpack(packed)).filter(|_| is_used && self.epoch.projection == Some(*version))?;
+        let x = (is_used && self.epoch.projection == Some(*version)).then(|| Projection::unpack(packed))?;
         let knownness = Tastes::knownness(&x);
         Some(
             self.items()

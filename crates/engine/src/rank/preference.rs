@@ -15,7 +15,7 @@ pub(super) struct Preference<'a> {
     /// None for a uniformly random order.
     pub scores: Option<Cow<'a, Scores>>,
     /// What the scores are multiplied by, each for its share of visits. Only shaping gives more than one.
-    pub factors: SmallVec<[(f64, Factors); 1]>,
+    pub factors: SmallVec<(f64, Factors), 1>,
     /// Whether scores are click rates, and so say in which module an item earns most.
     pub earns: bool,
 }
@@ -27,7 +27,7 @@ impl<'a> Preference<'a> {
 
     /// For an order that is the same for every visitor.
     pub fn fixed(scores: Cow<'a, Scores>, items: usize) -> Preference<'a> {
-        Preference { scores: Some(scores), factors: [(1.0, smallvec::smallvec![1.0; items])].into(), earns: false }
+        Preference { scores: Some(scores), factors: [(1.0, smallvec::from_elem(1.0, items))].into(), earns: false }
     }
 
     pub fn boosted(mut self, boosts: &[f32]) -> Preference<'a> {

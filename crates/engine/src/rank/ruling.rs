@@ -45,7 +45,7 @@ pub(super) struct Ruling {
 #[derive(Debug, Default)]
 pub(super) struct Caps {
     pub room: Vec<u8>,
-    groups: Vec<SmallVec<[u32; 2]>>,
+    groups: Vec<SmallVec<u32, 2>>,
 }
 
 /// What one visit may be shown.
@@ -53,7 +53,7 @@ pub(super) struct Admission {
     /// In the editors' order. None for the whole pool.
     pub eligible: Option<Vec<u16>>,
     /// Those that hold for this visit. Their items are among the eligible.
-    pub pins: SmallVec<[(u8, u16); 4]>,
+    pub pins: SmallVec<(u8, u16), 4>,
 }
 
 impl Caps {
@@ -154,7 +154,7 @@ impl Ruling {
         let holds = |&(slot, item): &(u8, u16)| {
             usize::from(slot) < ask.slots && is_open(item) && candidates.as_ref().is_none_or(|all| all.contains(&item))
         };
-        let pins: SmallVec<[_; 4]> = self.pins.iter().copied().filter(holds).collect();
+        let pins: SmallVec<_, 4> = self.pins.iter().copied().filter(holds).collect();
         pins.iter().for_each(|&(_, item)| bars.get_mut(usize::from(item)).into_iter().for_each(|bars| *bars = 0));
         if bars.iter().all(|&bars| bars == 0) {
             return Admission { eligible: candidates, pins };
@@ -172,11 +172,11 @@ impl Ruling {
         viewer: &Viewer,
         features: &Features,
         now: Time,
-    ) -> SmallVec<[u8; 64]> {
+    ) -> SmallVec<u8, 64> {
         let mut bars = SmallVec::new();
         let mut bar = |item: usize, why: u8| {
             if bars.is_empty() {
-                bars = smallvec::smallvec![0; lineup.listings.len()];
+                bars = smallvec::from_elem(0, lineup.listings.len());
             }
             bars[item] |= why;
         };
@@ -192,12 +192,12 @@ impl Ruling {
             let is_ruled_on = |name: &[u8]| {
                 name.eq_ignore_ascii_case(LANGUAGE.as_bytes()) || self.targets.iter().any(|(own, _)| own.are_on(name))
             };
-            let terms: SmallVec<[_; 8]> = features.terms_named(is_ruled_on).collect();
+            let terms: SmallVec<_, 8> = features.terms_named(is_ruled_on).collect();
             let languages = terms.iter().filter_map(|(name, term)| match term {
                 Term::Label(tag) if name.eq_ignore_ascii_case(LANGUAGE) && !tag.is_empty() => Some(primary(tag)),
                 _ => None,
             });
-            let read: SmallVec<[_; 4]> = languages.collect();
+            let read: SmallVec<_, 4> = languages.collect();
             let is_foreign = |own: &str| !read.is_empty() && !read.iter().any(|read| read.eq_ignore_ascii_case(own));
             let foreign = self.languages.iter().filter(|(own, _)| is_foreign(own)).map(|(_, items)| items);
             let for_others = self.targets.iter().filter(|(users, _)| !users.hold(&terms)).map(|(_, items)| items);

@@ -60,7 +60,7 @@ type Posed = (Program, Vec<String>, Vec<Demand>);
 
 impl Shaper {
     /// `factors` times the price of a click on each item, under each ranking of the plan.
-    pub fn priced(&self, factors: Factors, lineup: &Lineup, profile: &Profile) -> SmallVec<[(f64, Factors); 1]> {
+    pub fn priced(&self, factors: Factors, lineup: &Lineup, profile: &Profile) -> SmallVec<(f64, Factors), 1> {
         let Some((values, shaped)) = self.values.as_ref().zip(self.shaped.as_ref()) else {
             return [(1.0, factors)].into();
         };
@@ -79,7 +79,7 @@ impl Shaper {
         shaped.plan.mixture.iter().map(priced).collect()
     }
 
-    fn values_for(&self, values: &Values, lineup: &Lineup, profile: &Profile) -> SmallVec<[f64; 64]> {
+    fn values_for(&self, values: &Values, lineup: &Lineup, profile: &Profile) -> SmallVec<f64, 64> {
         let segment = profile.segments().iter().find(|key| Some(key.model) == self.segments).map(|key| key.number());
         let value = |item: u64| values.of(item, segment).map_or(values.usual, |belief| belief.mean());
         lineup.listings.iter().map(|(item, _)| value(item.0)).collect()

@@ -13,16 +13,16 @@ pub struct Viewer {
     pub(super) user: Option<UserKey>,
     pub past_clicks: Option<u8>,
     /// For each item of the lineup, or empty if the visitor is new to them all.
-    pub(super) familiarity: SmallVec<[Familiarity; 64]>,
+    pub(super) familiarity: SmallVec<Familiarity, 64>,
     /// Those of the trained models that serve the module, each with its version.
     pub(super) beliefs: Vec<(ModelKey, u32, UserBelief)>,
     /// The slate that a steady module keeps for them.
-    pub(super) held: SmallVec<[ItemKey; 4]>,
+    pub(super) held: SmallVec<ItemKey, 4>,
 }
 
 impl Viewer {
     pub(super) fn of(user: UserKey, module: ModuleKey, lineup: &Lineup, users: &Remembered, now: Time) -> Viewer {
-        let mut familiarity = SmallVec::<[Familiarity; 64]>::new();
+        let mut familiarity = SmallVec::<Familiarity, 64>::new();
         let items = lineup.listings.len();
         users.for_each_sighting(user, |tag, history| {
             if let Some(index) = lineup.index_of_tag(tag) {
@@ -32,7 +32,7 @@ impl Viewer {
         });
         let past_clicks = users.with_memory(user, |memory| {
             let Some(memory) = memory else { return 0 };
-            let mut likings: SmallVec<[f32; 64]> = smallvec::smallvec![0.0; items];
+            let mut likings: SmallVec<f32, 64> = smallvec::from_elem(0.0, items);
             for (topic, liking) in memory.likings() {
                 lineup.about(topic).iter().for_each(|&(index, share)| likings[usize::from(index)] += share * liking);
             }

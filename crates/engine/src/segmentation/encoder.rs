@@ -83,8 +83,8 @@ impl From<Encoder> for Vec<Term> {
 
 impl Encoder {
     /// The row is in order of column, so that sums over it round alike however the features were ordered.
-    pub fn encode(&self, features: &Features) -> SmallVec<[Entry; 64]> {
-        let mut row = SmallVec::<[Entry; 64]>::new();
+    pub fn encode(&self, features: &Features) -> SmallVec<Entry, 64> {
+        let mut row = SmallVec::<Entry, 64>::new();
         let mut latest = ("", None);
         for (name, term) in features.terms() {
             // The members of a set come together, and share one lookup.

@@ -43,7 +43,7 @@ impl SegmentRule {
 
 /// The index of the first rule that is met, or else the number of rules.
 pub(super) fn first_met(rules: &[SegmentRule], features: &Features) -> usize {
-    let terms: smallvec::SmallVec<[_; 32]> = features.terms().collect();
+    let terms: smallvec::SmallVec<_, 32> = features.terms().collect();
     let holds = |(feature, condition): &(String, Condition)| condition.holds(feature, &terms);
     rules.iter().position(|rule| rule.conditions.iter().all(holds)).unwrap_or(rules.len())
 }

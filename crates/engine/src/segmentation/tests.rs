@@ -46,7 +46,7 @@ fn a_wild_number_is_held_in() {
 
 #[test]
 fn a_stored_segmentation_places_visitors_at_the_nearest_centre() {
-    let stored: Segmentation = postcard::from_bytes(&postcard::to_stdvec(&segmentation()).unwrap()).unwrap();
+    let stored: Segmentation = postcard::from_bytes(&postcard::to_vec(&segmentation()).unwrap()).unwrap();
     let visitors = [r#"{"age": 20, "habits": ["sport"]}"#, r#"{"age": 70, "district": "7"}"#, r#"{"pet": "cat"}"#];
     assert_eq!(visitors.map(|json| stored.segment_of(&features(json))), [0, 1, 2]);
     assert_eq!(stored.default_segment(), 2);

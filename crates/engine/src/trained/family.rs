@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use crate::{Item, Span};
 
 /// At most about 100 bytes.
-pub type Sketch = SmallVec<[u8; 104]>;
+pub type Sketch = SmallVec<u8, 104>;
 
 /// A user or an item, in the numbers of the data that the model was trained on.
 #[derive(Clone, Copy, Debug, Default)]

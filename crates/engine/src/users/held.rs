@@ -14,7 +14,7 @@ pub const LONGEST_HOLD: Span = Span::days(1);
 pub(crate) struct Held {
     pub until: Time,
     /// From the top slot down.
-    pub items: SmallVec<[ItemKey; 4]>,
+    pub items: SmallVec<ItemKey, 4>,
 }
 
 impl Kept for Held {

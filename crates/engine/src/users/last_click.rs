@@ -19,7 +19,7 @@ pub struct Click {
     pub bucket: BucketKey,
     pub module: ModuleKey,
     pub spot: Spot,
-    pub segments: SmallVec<[SegmentKey; 1]>,
+    pub segments: SmallVec<SegmentKey, 1>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -65,7 +65,7 @@ pub struct Deed {
     pub time: Time,
     pub module: ModuleKey,
     /// Each with its slot, counted from 1.
-    pub shown: SmallVec<[(u8, ItemKey); 4]>,
+    pub shown: SmallVec<(u8, ItemKey), 4>,
     pub click: Option<ItemKey>,
 }
 
@@ -237,7 +237,7 @@ impl Remembered {
     }
 
     /// The slate that a steady module keeps for the user, if it keeps one.
-    pub(crate) fn held(&self, user: UserKey, module: ModuleKey, now: Time) -> SmallVec<[ItemKey; 4]> {
+    pub(crate) fn held(&self, user: UserKey, module: ModuleKey, now: Time) -> SmallVec<ItemKey, 4> {
         let current = |held: Option<&Held>| held.filter(|held| now < held.until).map(|held| held.items.clone());
         self.holds.with(within_partition(user, module.0), current).unwrap_or_default()
     }

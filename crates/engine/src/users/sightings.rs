@@ -22,7 +22,7 @@ pub struct Familiarity {
 
 /// Oldest first. Each is an item's tag above a byte of history.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Sightings(SmallVec<[u32; 4]>);
+pub(super) struct Sightings(SmallVec<u32, 4>);
 
 impl Familiarity {
     /// With no liking. Up to 127, a history is that of so many showings and no click.

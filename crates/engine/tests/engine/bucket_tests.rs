@@ -46,7 +46,7 @@ fn a_few_avid_readers_widen_the_interval() {
         let (mut traffic, mut rng) = (Traffic::new(HALVES, 4, 1), seeded(3, []));
         let ranker = traffic.ranker();
         for reader in 0..400 {
-            let user = Some(User { key: UserKey(rng.random()), lot: rng.random() }).filter(|_| with_ids);
+            let user = with_ids.then_some(User { key: UserKey(rng.random()), lot: rng.random() });
             for _ in 0..25 {
                 let (visit, ids) = traffic.visit(&ranker, ask(1), Visitor { user, ..Visitor::default() });
                 if reader % 5 == 0 {

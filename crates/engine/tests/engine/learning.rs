@@ -133,7 +133,7 @@ fn the_state_stops_growing_as_items_come_and_go() {
         traffic.edit(Edit::Put((0..5).map(item).collect()));
         traffic.run(Span::seconds(20), 20, |_, _| 0.1);
         traffic.now = traffic.now + Span::hours(1);
-        sizes.push(postcard::to_stdvec(&traffic.state).unwrap().len() as f64);
+        sizes.push(postcard::to_vec(&traffic.state).unwrap().len() as f64);
     }
     assert_near(sizes[239], sizes[120], 0.05);
 }

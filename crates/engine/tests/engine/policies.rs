@@ -51,7 +51,7 @@ fn restoring_and_going_on_equals_never_stopping() {
         unbroken.run(Span::minutes(70), 1, |_, _| 0.05);
         unbroken.state.advance(unbroken.now);
         let mut restored = unbroken.clone();
-        restored.state = postcard::from_bytes(&postcard::to_stdvec(&unbroken.state).unwrap()).unwrap();
+        restored.state = postcard::from_bytes(&postcard::to_vec(&unbroken.state).unwrap()).unwrap();
         [&mut unbroken, &mut restored].into_iter().for_each(|traffic| traffic.run(Span::minutes(10), 2, |_, _| 0.05));
         assert!(unbroken.journal == restored.journal && unbroken.report() == restored.report(), "{config}");
     }

@@ -59,7 +59,7 @@ impl Shelf {
     }
 
     fn write(&mut self, value: &impl Serialize) -> io::Result<()> {
-        let (bytes, end) = (postcard::to_stdvec(value).expect("rows serialise"), self.offsets[self.offsets.len() - 1]);
+        let (bytes, end) = (postcard::to_vec(value).expect("rows serialise"), self.offsets[self.offsets.len() - 1]);
         self.offsets.push(end + bytes.len() as u64);
         self.file.write_all_at(&bytes, end)
     }

@@ -140,7 +140,7 @@ fn rivalry_takes_clicks_and_a_learner_that_is_spared_it_gains_little() {
 }
 
 #[test]
-#[ignore = "takes a minute"]
+#[ignore = "takes minutes"]
 fn allowing_for_rivalry_would_gain_under_a_hundredth() {
     for rivalry in [0.2, 1.0] {
         let gains: Vec<_> =

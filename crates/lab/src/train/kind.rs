@@ -136,9 +136,14 @@ impl Settings {
         }
     }
 
-    /// Refuses a setting that the kind would pass over.
+    /// Refuses a setting that is out of range, or that the kind would pass over.
     pub(crate) fn check(&self) -> Result<(), String> {
         use Kind::{FactorOnly, FeatureOnly, Flda, Lda, Rlfm};
+        for (option, value, most) in [("--rank", self.rank, 63), ("--sweeps", self.sweeps, 100_000)] {
+            if let Some(value) = value.filter(|value| !(1..=most).contains(value)) {
+                return Err(format!("{option} is from 1 to {most}, and not {value}"));
+            }
+        }
         let (regressed, personal) = ([Rlfm, Flda, Lda, FeatureOnly], [Rlfm, Flda, Lda, FactorOnly]);
         let options = [
             ("--prior", self.prior.is_some(), regressed),

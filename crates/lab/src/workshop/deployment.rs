@@ -51,7 +51,12 @@ impl Deployment {
     /// Call before each decision. It refits the models that are due, and costs nothing otherwise.
     #[inline]
     pub fn keep_up(&mut self, now: Time) -> Result<(), Error> {
-        if self.fits && now >= self.next_round { self.round(now) } else { Ok(()) }
+        if self.is_round_due(now) { self.round(now) } else { Ok(()) }
+    }
+
+    #[inline]
+    pub fn is_round_due(&self, now: Time) -> bool {
+        self.fits && now >= self.next_round
     }
 
     fn round(&mut self, now: Time) -> Result<(), Error> {

@@ -94,7 +94,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let (json, has_others) = (arguments.json, !(arguments.grid.is_empty() && arguments.scores.is_empty()));
     let Arguments { report, segments, topic, .. } = arguments;
     let settings = Settings {
-        policies: arguments.config.policies_beside(&arguments.policies, has_others),
+        policies: arguments.config.policies(&arguments.policies, has_others),
         grid: arguments.grid,
         scores: arguments.scores.iter().map(|text| named_file(text)).collect(),
         rewards: arguments.rewards,

@@ -86,7 +86,7 @@ struct Document<'a> {
 pub fn run(arguments: Arguments) -> Result<()> {
     let Arguments { days, seed, ref out, ref items_out, .. } = arguments;
     let settings = arguments.settings();
-    let policies = arguments.config.policies(&arguments.policies);
+    let policies = arguments.config.policies(&arguments.policies, false);
     let simulation = Simulation::new(settings.clone(), days, &arguments.config.load()?, &policies, seed)
         .map_err(|refusal| anyhow!("--{}: {}", refusal.field.replace('_', "-"), refusal.reason))?;
     if let (Some(out), Some(items_out)) = (out, items_out) {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use masthead_lab::train::{Kind, Prior, Settings, Stage, Summary, Tables, train_files};
 use masthead_tables::read_graph;
 
@@ -20,10 +20,10 @@ pub struct Arguments {
     #[arg(long, value_name = "MODEL")]
     out: PathBuf,
     /// How many factors or topics [default: the kind's own]
-    #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=63))]
+    #[arg(long, value_name = "N")]
     rank: Option<usize>,
     /// How many passes over the observations [default: the kind's own]
-    #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=100_000))]
+    #[arg(long, value_name = "N")]
     sweeps: Option<usize>,
     /// The regression from features to factors [default: linear]
     #[arg(long, ignore_case = true, value_parser = priors())]

@@ -10,6 +10,7 @@ mod feeds;
 mod forgetting;
 mod guards;
 mod health;
+mod import;
 mod limits;
 mod mock;
 mod models;

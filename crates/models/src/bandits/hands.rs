@@ -60,11 +60,11 @@ impl Hands {
     }
 
     /// A slate of the hand at `at`.
-    pub fn deal(&self, at: usize, rng: &mut impl Rng) -> SmallVec<[u16; 16]> {
+    pub fn deal(&self, at: usize, rng: &mut impl Rng) -> SmallVec<u16, 16> {
         let hand = self.hands[at];
-        let mut slate = SmallVec::<[u16; 16]>::from_slice(self.items(hand));
+        let mut slate = SmallVec::<u16, 16>::from(self.items(hand));
         let slots = || (0..usize::from(hand.length)).filter(|&slot| hand.is_loose(slot));
-        let mut loose: SmallVec<[u16; 16]> = slots().map(|slot| slate[slot]).collect();
+        let mut loose: SmallVec<u16, 16> = slots().map(|slot| slate[slot]).collect();
         loose.shuffle(rng);
         slots().zip(loose).for_each(|(slot, item)| slate[slot] = item);
         slate
@@ -81,8 +81,8 @@ impl Hands {
     }
 
     /// For each slot of a slate that can be drawn, P(its item, given the slots above).
-    pub fn chances_given_above(&self, slate: &[u16]) -> SmallVec<[f64; 16]> {
-        let mut weights: SmallVec<[f64; 32]> = self.hands.iter().map(|hand| hand.weight).collect();
+    pub fn chances_given_above(&self, slate: &[u16]) -> SmallVec<f64, 16> {
+        let mut weights: SmallVec<f64, 32> = self.hands.iter().map(|hand| hand.weight).collect();
         let step = |(slot, item): (usize, &u16)| {
             for (weight, &hand) in weights.iter_mut().zip(&self.hands).filter(|(weight, _)| **weight > 0.0) {
                 let dealt = (hand.loose.1 & ((1 << slot) - 1)).count_ones() as u8;

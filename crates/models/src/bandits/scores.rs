@@ -18,7 +18,7 @@ pub struct Ranking<'a> {
     draw: &'a [f32],
     factors: &'a [f32],
     pool: &'a [u16],
-    sorted: SmallVec<[u64; 16]>,
+    sorted: SmallVec<u64, 16>,
 }
 
 impl Scores {
@@ -120,13 +120,13 @@ fn key(score: f32, item: u16) -> u64 {
 
 /// The best few of the items offered. Most are turned away by one comparison.
 struct Best {
-    keys: SmallVec<[u64; 16]>,
+    keys: SmallVec<u64, 16>,
     worst: u64,
 }
 
 impl Best {
     fn new(count: usize) -> Best {
-        Best { keys: smallvec::smallvec![u64::MAX; count], worst: u64::MAX }
+        Best { keys: smallvec::from_elem(u64::MAX, count), worst: u64::MAX }
     }
 
     #[inline]

@@ -29,7 +29,7 @@ const MOST_LINKS: usize = 1_000;
 #[serde(deny_unknown_fields, expecting = "an object with `modules`")]
 struct RankRequest<'a> {
     #[serde(borrow)]
-    modules: SmallVec<[ModuleRequest<'a>; 2]>,
+    modules: SmallVec<ModuleRequest<'a>, 2>,
     user: Option<UserRequest<'a>>,
     consent: Option<bool>,
     explain: Option<bool>,
@@ -67,7 +67,7 @@ struct Reply<'a> {
     visit: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     visitor: Option<&'a str>,
-    modules: SmallVec<[ModuleReply<'a>; 2]>,
+    modules: SmallVec<ModuleReply<'a>, 2>,
 }
 
 #[derive(Serialize)]
@@ -122,8 +122,8 @@ pub(super) async fn rank(service: &Service, request: Request, client: Option<Cli
     let visitor = (user_id.is_none() && consent == Some(true)).then(|| service.tokens.new_visitor());
 
     let named = modules.iter().enumerate().map(|(at, module)| module.named(at, service, treatment));
-    let named = named.collect::<Result<SmallVec<[_; 2]>, Problem>>()?;
-    let asks: SmallVec<[Ask<'_>; 2]> = modules.iter().zip(&named).map(|(module, named)| module.ask(named)).collect();
+    let named = named.collect::<Result<SmallVec<_, 2>, Problem>>()?;
+    let asks: SmallVec<Ask<'_>, 2> = modules.iter().zip(&named).map(|(module, named)| module.ask(named)).collect();
     let answer = |served: Served<'_>| {
         let modules = modules.iter().zip(&named).zip(served.slates()).map(|((module, named), slate)| ModuleReply {
             id: &module.id,

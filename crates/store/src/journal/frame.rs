@@ -50,7 +50,7 @@ pub(super) struct Encoder {
 impl Encoder {
     pub fn frame(&mut self, records: &[Record], position: Position, synced: u64) -> &[u8] {
         self.plain.clear();
-        postcard::to_io(records, &mut self.plain).expect("records serialise");
+        postcard::to_extend(records, &mut self.plain).expect("records serialise");
         let room = HEADER + lz4_flex::block::get_maximum_output_size(self.plain.len());
         self.frame.resize(room.max(self.frame.len()), 0);
         let size = lz4_flex::block::compress_into(&self.plain, &mut self.frame[HEADER..])

@@ -146,7 +146,9 @@ fn no_damaged_page_of_the_ledger_lets_a_click_count_twice() {
     let harms: [fn(&mut [u8]); 2] = [|page| page.fill(0), |page| page[1_000] ^= 1];
     for (page, harm) in (0..40).flat_map(|page| harms.map(|harm| (page, harm))) {
         let disk = node.disk.after_kill();
-        disk.tamper("ledger-1", |bytes| bytes.chunks_exact_mut(4_096).nth(page).into_iter().for_each(harm));
+        disk.tamper("ledger-1", |bytes| {
+            bytes.as_chunks_mut::<4_096>().0.get_mut(page).into_iter().for_each(|page| harm(page))
+        });
         let receipts = Node::open(&disk, CONFIG, node.now).unwrap().click(&clicks).unwrap();
         assert!(receipts.iter().all(|receipt| *receipt == Receipt::Duplicate), "page {page}");
     }

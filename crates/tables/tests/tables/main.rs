@@ -1,5 +1,6 @@
 //! Tables as users hand them over, read and written through the public interface.
 
+mod foreign;
 mod items;
 mod leaks;
 mod messy;

@@ -1,5 +1,7 @@
 //! Whole evaluations, against sums done by hand and against simulated sites whose click rates are known.
 
+mod checkups;
+mod own_tables;
 mod parts;
 mod reports;
 
@@ -289,4 +291,78 @@ fn rows_before_a_time_teach_and_are_not_scored() {
     assert_eq!((evaluation.rows, evaluation.clicks, evaluation.logged.ctr), (5, 1, Some(0.2)));
     assert_eq!(evaluation.ctr("emp", Estimator::Ips), 1.0);
     assert!(try_evaluate(&log, None, from(5_005)).unwrap_err().contains("leaves no row to score"));
+}
+
+#[test]
+fn a_period_and_slots_choose_the_rows_that_are_scored() {
+    let log = log("slot,item,click,propensity", 100, |row| format!("{},a,{},1", 1 + row % 2, row % 4 == 1));
+    let settings = Settings { to: Some(Time::from_second(START as i64 + 40)), slots: vec![2], ..of(&["random"]) };
+    let evaluation = try_evaluate(&log, None, settings).unwrap();
+    assert_eq!((evaluation.rows, evaluation.clicks), (20, 10));
+}
+
+#[test]
+fn a_log_that_is_sorted_on_disk_gives_what_it_gives_in_memory() {
+    let mut rng = seeded(6, []);
+    let mut lines: Vec<_> = (0..90_000)
+        .map(|row| {
+            let (visit, item) = (row / 2, rng.random_range(0..5));
+            let (time, user, click) = (START + visit / 3, visit % 700, rng.random_bool(RATES[item]));
+            format!("{time},v{visit},u{user},{},{item},{click},0.2,{}\n", 1 + row % 2, ["north", "south"][user % 2])
+        })
+        .collect();
+    lines.shuffle(&mut rng);
+    let log = format!("time,visit,user,slot,item,click,propensity,region\n{}", lines.concat());
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("log.csv"), log).unwrap();
+    let [(in_memory, false), (on_disk, true)] = [None, Some(1)].map(|megabytes| {
+        let (settings, is_sorted) = (Settings { megabytes, ..of(&["auto", "emp", "random"]) }, AtomicU64::new(0));
+        let progress = |stage, _, _| _ = is_sorted.fetch_or((stage == Stage::Sorting).into(), Ordering::Relaxed);
+        (evaluate(&folder.path().join("log.csv"), &settings, &progress).unwrap(), is_sorted.into_inner() == 1)
+    }) else {
+        panic!("only the second is sorted on disk")
+    };
+    assert_eq!(in_memory, on_disk);
+}
+
+#[test]
+fn chances_given_the_slots_above_are_multiplied_down_the_slate() {
+    let log = "time,visit,slot,item,click,propensity_given_above,pool\n\
+               1,v,1,x,0,0.5,x|y|z\n1,v,2,y,1,0.25,x|y|z\n\
+               2,w,1,z,1,0.25,x|y|z\n2,w,2,y,1,0.5,x|y|z\n";
+    let evaluation = run(log, &["editorial", "random"]);
+    // The editors agree with all of the first slate. The second has their item in slot 2, under another.
+    assert_eq!(evaluation.ctr("editorial", Estimator::Ips), 8.0 / 4.0);
+    let expected = (1.0 / 6.0 / 0.125 + 1.0 / 3.0 / 0.25 + 1.0 / 6.0 / 0.125) / 4.0;
+    assert!((evaluation.ctr("random", Estimator::Ips) - expected).abs() < 1e-12);
+}
+
+#[test]
+fn a_log_that_never_shows_a_policys_items_gives_no_answer() {
+    let log =
+        log("item,click,propensity,pool", 5_000, |row| format!("{},{},0.5,c|a|b", ["a", "b"][row % 2], row % 9 == 0));
+    let evaluation = run(&log, &["editorial", "random"]);
+    for PolicyResult { reliable, estimate, lift, .. } in &evaluation.results {
+        assert!(!reliable && estimate.high > 0.4 && lift.lift_low.is_none(), "{evaluation:#?}");
+    }
+}
+
+#[test]
+fn each_point_of_a_grid_is_the_policy_that_a_config_would_give() {
+    let (log, grid) = (skewed_log(5_000), vec!["ucb.optimism=0.5,8".into(), "ucb.fatigue=true,false".into()]);
+    let all = try_evaluate(&log, None, Settings { grid, ..of(&[]) }).unwrap();
+    let config = Config::from_toml("[policies.own]\npreset = \"ucb\"\noptimism = 8\nfatigue = false\n").unwrap();
+    let own = try_evaluate(&log, None, Settings { config, ..of(&["own"]) }).unwrap();
+    let of_point = |name| all.result(name, Estimator::Ips).estimate;
+    assert_eq!(all.results.len(), 4 * own.results.len());
+    assert_eq!(of_point("ucb optimism=8 fatigue=false"), own.result("own", Estimator::Ips).estimate);
+    assert_ne!(of_point("ucb optimism=8 fatigue=false"), of_point("ucb optimism=0.5 fatigue=false"));
+}
+
+#[test]
+fn the_traffic_needed_is_that_of_a_test_of_two_proportions() {
+    let log = log("item,click,propensity", 100_000, |row| format!("a,{},1", row % 50 == 0));
+    let traffic = try_evaluate(&log, None, Settings { detect: Some(0.1), ..of(&["random"]) }).unwrap().traffic;
+    // The usual formula gives 80,682 a group for 2% against 2.2%.
+    assert!((traffic.rows_a_bucket.unwrap() / 80_682.0 - 1.0).abs() < 0.08, "{traffic:?}");
 }

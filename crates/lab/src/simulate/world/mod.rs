@@ -80,7 +80,7 @@ pub struct Arrival {
     pub time: Time,
     pub reader: Reader,
     /// For each module, how many slots the reader examines: 0 if they ignore it.
-    pub depths: SmallVec<[u8; 8]>,
+    pub depths: SmallVec<u8, 8>,
     /// When they click something outside the modules.
     pub click_other: Option<Time>,
     keenness: f64,
@@ -137,7 +137,7 @@ impl World {
         let reader = Reader::draw(who, &self.settings, &mut seeded(self.seed, [Stream::Reader as u64, who.into()]));
 
         let depth = |draw: f64| self.reach.partition_point(|reach| draw < reader.attention * reach) as u8;
-        let depths: SmallVec<_> = self.modules.iter().map(|_| depth(rng.random())).collect();
+        let depths: SmallVec<_, _> = self.modules.iter().map(|_| depth(rng.random())).collect();
         let elsewhere = if depths.iter().all(|&depth| depth == 0) { CLICK_OTHER.0 } else { CLICK_OTHER.1 };
         let luck = rng.random();
         let click_other = rng.random_bool(elsewhere).then(|| time + self.delay(&mut rng));
