@@ -8,16 +8,13 @@ Peers are told the size of the pool, and neither parse times nor sort. Masthead 
 """
 
 import argparse
-import json
 import math
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
+
+from timing import HEADER, Jobs, compare, job, measure, run
 
 ITEMS = 40
 SLOTS = 4
@@ -98,62 +95,13 @@ def vowpal_wabbit(log: Path) -> Callable[[], None]:
     return lambda: Workspace(arg_list=["--cb_explore", str(ITEMS), "--quiet", "--data", str(log)]).finish()
 
 
-# Each imports its library and returns the work, so that the two are timed apart and this process stays small.
-JOBS: dict[str, Callable[..., Callable[[], float | None]]] = {
+JOBS: Jobs = {
     "generate": lambda folder, rows: generate(Path(folder), int(rows)),
     "Polars, with interval": lambda log: polars_ips(Path(log), with_interval=True),
     "Polars, mean only": lambda log: polars_ips(Path(log), with_interval=False),
     "PyArrow, mean only": lambda log: pyarrow_ips(Path(log)),
     "Vowpal Wabbit": lambda log: vowpal_wabbit(Path(log)),
 }
-
-
-def run_job(name: str, *arguments: str) -> None:
-    work = JOBS[name](*arguments)
-    start = time.perf_counter()
-    ctr = work()
-    print(json.dumps({"work": time.perf_counter() - start, "results": [{"ctr": ctr}]}))
-
-
-def job(name: str, *arguments: object) -> list[str]:
-    return [sys.executable, __file__, "--job", name, *map(str, arguments)]
-
-
-@dataclass
-class Timing:
-    seconds: float
-    work: float
-    processor: float
-    mebibytes: float
-    ctr: float | None
-
-
-def measure(command: list[str]) -> Timing:
-    start = time.perf_counter()
-    with tempfile.TemporaryFile("w+") as errors:
-        process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors)
-        assert process.stdout
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-        if status:
-            errors.seek(0)
-            sys.exit(f"{' '.join(command)} failed:\n{errors.read()}")
-    document = json.loads(output)
-    processor = usage.ru_utime + usage.ru_stime
-    return Timing(
-        seconds, document.get("work", seconds), processor, usage.ru_maxrss / 1024, document["results"][0]["ctr"]
-    )
-
-
-def compare(rows: int, task: str, commands: dict[str, list[str]], repeats: int) -> list[float | None]:
-    """Prints each tool's fastest run, and returns their estimates. Tools take turns, so they share any noise."""
-    rounds = [[measure(command) for command in commands.values()] for _ in range(repeats)]
-    fastest = [min(runs, key=lambda run: run.seconds) for runs in zip(*rounds, strict=True)]
-    for tool, run in zip(commands, fastest, strict=True):
-        figures = f"{run.seconds:.3f} | {run.work:.3f} | {run.processor:.3f} | {run.mebibytes:.0f}"
-        print(f"| {rows:,} | {task} | {tool} | {figures} |", flush=True)
-    return [run.ctr for run in fastest]
 
 
 def main() -> None:
@@ -166,7 +114,7 @@ def main() -> None:
     def masthead(log: Path, policy: str, estimator: str) -> list[str]:
         return [options.masthead, "evaluate", str(log), "--policy", policy, "--estimator", estimator, "--json"]
 
-    print("| Rows | Task | Tool | Seconds | Work | Processor seconds | Peak MiB |\n|---|---|---|---|---|---|---|")
+    print(HEADER)
     for rows in options.rows:
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
@@ -185,7 +133,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    if sys.argv[1:2] == ["--job"]:
-        run_job(*sys.argv[2:])
-    else:
-        main()
+    run(main, JOBS)

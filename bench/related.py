@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """The graphical lasso beside scikit-learn's, on random sparse models.
 
-    cargo build --release -p masthead-models --example precision
-    bench/related.py target/release/examples/precision
+cargo build --release -p masthead-models --example precision
+bench/related.py target/release/examples/precision
 """
 
 from __future__ import annotations
@@ -23,7 +23,7 @@ def compare(binary: str, size: int, seed: int) -> tuple[float, float, float]:
     truth = make_sparse_spd_matrix(size, alpha=1 - 2 / size, largest_coef=0.5, random_state=seed)
     sample = np.corrcoef(random.multivariate_normal(np.zeros(size), np.linalg.inv(truth), 10 * size).T)
     penalty = random.uniform(1.5, 4) / np.sqrt(10 * size)
-    rows = "\n".join(" ".join(map(str, row)) for row in sample.tolist())
+    rows = "\n".join(" ".join(map(str, row)) for row in np.atleast_2d(sample).tolist())
     ours = json.loads(subprocess.check_output([binary, str(penalty)], input=rows, text=True))
     started = time.perf_counter()
     _, theirs = graphical_lasso(sample, penalty, tol=1e-8, enet_tol=1e-12, max_iter=1000)
