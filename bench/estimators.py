@@ -1,15 +1,17 @@
 """Checks the estimators against Open Bandit Pipeline's, and their intervals against a known truth.
 
-    pip install ./python pandas scikit-learn seaborn && pip install --no-deps obp
+    pip install ./python pandas pyyaml scikit-learn seaborn && pip install --no-deps obp
     python bench/estimators.py --open-bandit FOLDER
 
 FOLDER has logs of the Open Bandit Dataset, as `*.csv.gz`. Without it, only the intervals are checked.
 """
 
 import argparse
+import sys
 import warnings
 from pathlib import Path
 from typing import Any
+from unittest.mock import MagicMock
 
 import numpy as np
 import pandas as pd
@@ -28,6 +30,8 @@ def by_item_and_slot(values: NDArray[Any], name: str) -> pd.DataFrame:
 
 def against_open_bandit_pipeline(path: Path, rng: np.random.Generator) -> float:
     """The largest difference, over three policies and five estimators. Both are given the same model of rewards."""
+    # It imports PyTorch and its own learners, which these estimators do not use.
+    sys.modules |= {"torch": MagicMock(Tensor=np.matrix), "obp.types": MagicMock(BanditFeedback=dict)}
     from obp import ope
 
     log = pd.read_csv(path)

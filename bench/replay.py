@@ -126,8 +126,12 @@ def mabwiser(log: Path) -> Callable[[], float]:
 def package(log: Path, policy: str, source: str) -> Callable[[], float]:
     import polars as pl
 
+    import pyarrow as pa
+
     import masthead
 
+    # PyArrow imports pandas when it makes its first array.
+    pa.array([0])
     warnings.simplefilter("ignore", masthead.MastheadWarning)
     rows = pl.read_csv(log) if source == "frame" else log
     return lambda: float(masthead.evaluate(rows, policy, estimators="replay").results["ctr"].to_numpy()[0])

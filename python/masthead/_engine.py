@@ -20,9 +20,9 @@ class Ask(NamedTuple):
 
     module: str
     slots: int
-    candidates: Sequence[str] | None = None
+    candidates: Sequence[str | int] | None = None
     """Restricts the pool, and is the editors' order for this visit."""
-    exclude: Sequence[str] = ()
+    exclude: Sequence[str | int] = ()
 
 
 class Engine:
@@ -73,26 +73,28 @@ class Engine:
         module: str,
         slots: int,
         *,
-        user: str | None = None,
+        user: str | int | None = None,
         features: Mapping[str, Any] | None = None,
-        candidates: Sequence[str] | None = None,
-        exclude: Sequence[str] = (),
+        candidates: Sequence[str | int] | None = None,
+        exclude: Sequence[str | int] = (),
     ) -> Visit:
         """Decides a visit to one module, and counts it. Tell the visit what its visitor then does."""
-        return self._engine.rank([(module, slots, candidates, exclude)], user, features and _plain(features))
+        return self._engine.rank([(module, slots, candidates, exclude)], user, _plain(features))
 
     def rank_page(
-        self, modules: Sequence[Ask], *, user: str | None = None, features: Mapping[str, Any] | None = None
+        self, modules: Sequence[Ask], *, user: str | int | None = None, features: Mapping[str, Any] | None = None
     ) -> Visit:
         """Likewise for several modules. No item is on the page twice."""
-        return self._engine.rank(modules, user, features and _plain(features))
+        return self._engine.rank(modules, user, _plain(features))
 
     def report(self, module: str) -> dict[str, Any]:
         """As `GET /v1/modules/{module}/report`."""
         return self._engine.report(module)
 
 
-def _plain(fields: Mapping[str, Any]) -> dict[str, Any]:
+def _plain(fields: Mapping[str, Any] | None) -> dict[str, Any] | None:
+    if fields is None:
+        return None
     return {
         name: value if type(value) in _PLAIN else _plain(value) if isinstance(value, Mapping) else spelt(value)
         for name, value in fields.items()

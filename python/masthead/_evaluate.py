@@ -57,7 +57,7 @@ def evaluate(
     config: Config | None = None,
     model: Model | FilePath | None = None,
     grid: Mapping[str, Sequence[object]] | None = None,
-    scores: Mapping[str, Source] | None = None,
+    scores: Source | Mapping[str, Source] | None = None,
     rewards: Source | None = None,
     trained_until: Moment | None = None,
     start: Moment | None = None,
@@ -78,6 +78,8 @@ def evaluate(
 
     `grid` is like `{"ucb.optimism": [0.5, 1, 2]}`, `scores` has a table for each name, and `model` is the policy "model".
     """
+    if scores is not None and not isinstance(scores, Mapping):
+        scores = {"scores": scores}
     with Call(options) as call, setup(config, model) as site:
         arguments = {
             "policies": listed(policies),

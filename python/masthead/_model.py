@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from . import _native
 from ._call import Call, Options, listed
 from ._estimator import Estimator
-from ._tables import FilePath, Source, Table, is_path, with_column
+from ._tables import FilePath, Source, Table, is_path, to_arrow, with_column
 from ._times import Length, spelt
 
 
@@ -85,8 +85,16 @@ class Model(Estimator):
         if y is not None:
             if is_path(X):
                 raise _native.Error("y goes with a table in memory; a file has its responses in a column")
-            X = with_column(X, "response", np.asarray(y, dtype=float))
+            X = self._with_response(to_arrow("observations", X), np.asarray(y, dtype=float))
         return call.table("observations", X), call.table("users", self.users), call.table("items", self.items)
+
+    def _with_response(self, table: pa.Table, y: NDArray[np.float64]) -> pa.Table:
+        """`y` takes the place of any response that the table has, which would otherwise be a feature."""
+        reserved = ("response", "click", "rating")
+        mapped = [own for name, own in (self.columns or {}).items() if name in reserved]
+        present = [name for name in table.column_names if name in mapped or name.strip().lower() in reserved]
+        usual = "click" if np.isin(y, (0, 1)).all() else "response"
+        return with_column(table.drop_columns(present), mapped[0] if mapped else usual, y)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from ._tables import FilePath
 
 _Document: TypeAlias = dict[str, Any]
 _Paths: TypeAlias = tuple[FilePath | None, FilePath | None, FilePath | None]
-_Request: TypeAlias = tuple[str, int, Sequence[str] | None, Sequence[str]]
+_Request: TypeAlias = tuple[str, int, Sequence[str | int] | None, Sequence[str | int]]
 
 class Error(ValueError):
     """Bad input. The message names the cause and the place."""
@@ -28,16 +28,16 @@ class Visit:
     def showings(self) -> list[dict[str, Any]]:
         """For each item, its module, slot, variant and propensities, under the names that a log has for them."""
 
-    def click(self, item: str) -> bool:
+    def click(self, item: str | int) -> bool:
         """The visitor clicked this item."""
 
     def click_other(self) -> bool:
         """The visitor clicked elsewhere on the page."""
 
-    def view(self, item: str) -> bool:
+    def view(self, item: str | int) -> bool:
         """The visitor saw this item. Only a module that waits for views needs to be told."""
 
-    def outcome(self, item: str, name: str, value: float) -> bool:
+    def outcome(self, item: str | int, name: str, value: float) -> bool:
         """Something followed a click, such as `seconds` of reading."""
 
 @final
@@ -46,7 +46,7 @@ class Engine:
     def __new__(cls, setup: Setup, time: int | None, seed: int) -> Engine: ...
     def add_records(self, module: str, items: Sequence[object], replace: bool) -> None: ...
     def add_table(self, module: str, items: FilePath | None, replace: bool, reading: Call) -> None: ...
-    def rank(self, requests: Sequence[_Request], user: str | None, features: object) -> Visit: ...
+    def rank(self, requests: Sequence[_Request], user: str | int | None, features: object) -> Visit: ...
     def report(self, module: str) -> _Document: ...
 
 @final

@@ -19,18 +19,25 @@ def is_path(source: Source) -> bool:
     return isinstance(source, str | PathLike)
 
 
-def to_arrow(name: str, table: Table) -> Table:
-    """The table, with Arrow's stream interface. Columns that are already in Arrow's layout are not copied."""
-    if _is(table, "pandas"):
-        # An index with a name is a column. Any other is only the numbers that rows once had.
-        is_named = any(level is not None and level not in table.columns for level in table.index.names)
-        try:
-            return pa.Table.from_pandas(table, preserve_index=is_named)
-        except (pa.ArrowException, ValueError) as cause:
-            raise Error(f"<{name}>: {'; '.join(map(str, cause.args))}") from cause
+def to_arrow(name: str, table: Table) -> pa.Table:
+    """Columns that are already in Arrow's layout are not copied."""
     if not hasattr(table, "__arrow_c_stream__"):
-        raise TypeError(f"{name} must be a path, or a pandas, Polars or Arrow table, and not {type(table).__name__}")
-    return table
+        advice = "; collect it first" if hasattr(table, "collect") else ""
+        kinds = "a path, or a pandas, Polars or Arrow table"
+        raise TypeError(f"{name} must be {kinds}, and not {type(table).__name__}{advice}")
+    try:
+        return _from_pandas(table) if _is(table, "pandas") else pa.table(table)
+    except (pa.ArrowException, ValueError) as cause:
+        raise Error(f"<{name}>: {'; '.join(map(str, cause.args))}") from cause
+
+
+def _from_pandas(frame: Table) -> pa.Table:
+    # The bins of `pandas.cut` are categories, which Arrow would make structs.
+    binned = (name for name, kind in frame.dtypes.items() if hasattr(getattr(kind, "categories", None), "closed"))
+    frame = frame.assign(**{name: frame[name].cat.rename_categories(str) for name in binned})
+    # An index with a name is a column. Any other is only the numbers that rows once had.
+    is_named = any(level is not None and level not in frame.columns for level in frame.index.names)
+    return pa.Table.from_pandas(frame, preserve_index=is_named)
 
 
 def like(source: Source, rows: Sequence[Mapping[str, Any]] | pa.Table) -> Table:

@@ -15,9 +15,10 @@ _MILLISECOND = timedelta(milliseconds=1)
 def milliseconds(argument: str, moment: Moment | None) -> int | None:
     if moment is None:
         return None
-    if isinstance(moment, str):
+    # NumPy's times, and pandas' missing one, spell themselves.
+    if not isinstance(moment, date) or moment != moment:
         try:
-            moment = datetime.fromisoformat(moment)
+            moment = datetime.fromisoformat(str(moment))
         except ValueError:
             raise Error(f"{argument}: {moment!r} is not a time such as 2026-01-08 or 2026-01-08T06:00+01:00") from None
     if not isinstance(moment, datetime):

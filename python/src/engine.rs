@@ -17,14 +17,14 @@ use pyo3::sync::MutexExt;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::call::{document, refuse};
-use crate::inputs::{Reading, Setup, read};
+use crate::inputs::{Id, Reading, Setup, read};
 use crate::visit::{Decided, Visit};
 
 /// Models are fitted to the visits that are this old, as nearly all of their clicks have come by then.
 const SETTLED: Span = Span::minutes(10);
 
 /// A module, its slots, its candidates if any, and the items to leave out.
-type Request = (String, usize, Option<Vec<String>>, Vec<String>);
+type Request = (String, usize, Option<Vec<Id>>, Vec<Id>);
 
 #[pyclass(frozen, module = "masthead._native")]
 pub struct Engine {
@@ -82,14 +82,14 @@ impl Engine {
     fn rank(
         engine: &Bound<'_, Engine>,
         requests: Vec<Request>,
-        user: Option<&str>,
+        user: Option<Id>,
         features: Option<&Bound<'_, PyAny>>,
     ) -> PyResult<Visit> {
-        let (py, seed) = (engine.py(), engine.get().seed);
+        let (py, seed, user) = (engine.py(), engine.get().seed, user.as_ref().map(|Id(id)| id.as_str()));
         user.map_or(Ok(()), limits::check_id).map_err(|reason| refuse(format_args!("user: {reason}")))?;
         let user = user.map(user_key).map(|key| User { key, lot: xxh3_64_with_seed(&key.0.to_le_bytes(), seed) });
         let features = features.map_or_else(|| Ok(Features::default()), |features| read("features", features))?;
-        let keys = |ids: &Vec<String>| ids.iter().map(|id| ItemKey::of(id)).collect::<Vec<_>>();
+        let keys = |ids: &Vec<Id>| ids.iter().map(|Id(id)| ItemKey::of(id)).collect::<Vec<_>>();
         let named: Vec<_> = requests.iter().map(|(_, _, only, not)| (only.as_ref().map(keys), keys(not))).collect();
         let asks = requests.iter().zip(&named).map(|((module, slots, ..), (candidates, exclude))| Ask {
             candidates: candidates.as_deref(),

@@ -8,6 +8,7 @@ use masthead_engine::Config;
 use masthead_lab::config_file;
 use masthead_tables::{Frame, ReadOptions};
 use pyo3::prelude::*;
+use pyo3::types::PyString;
 use pyo3_arrow::PyTable;
 use serde::de::DeserializeOwned;
 
@@ -74,4 +75,17 @@ pub fn read<T: DeserializeOwned>(argument: &str, value: &Bound<'_, PyAny>) -> Py
         let dot = if path.starts_with(['[', '.']) { "" } else { "." };
         refuse(format_args!("{argument}{dot}{}: {}", path.trim_start_matches('.'), error.inner()))
     })
+}
+
+/// As in a table, the integer 7 is the id `7`.
+pub struct Id(pub String);
+
+impl FromPyObject<'_, '_> for Id {
+    type Error = PyErr;
+    fn extract(value: Borrowed<'_, '_, PyAny>) -> PyResult<Id> {
+        match value.cast::<PyString>() {
+            Ok(text) => Ok(Id(text.to_cow()?.into())),
+            Err(_) => Ok(Id(value.extract::<i128>()?.to_string())),
+        }
+    }
 }

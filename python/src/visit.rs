@@ -11,6 +11,7 @@ use serde::Serialize;
 
 use crate::call::{document, refuse};
 use crate::engine::Engine;
+use crate::inputs::Id;
 
 pub struct Decided {
     pub record: record::Visit,
@@ -57,20 +58,20 @@ impl Visit {
         document(py, &self.each_showing().collect::<Vec<_>>())
     }
 
-    fn click(&self, py: Python<'_>, item: &str) -> PyResult<bool> {
-        self.send(py, &Claim::click(self.module_of(item)?, item))
+    fn click(&self, py: Python<'_>, item: Id) -> PyResult<bool> {
+        self.send(py, &Claim::click(self.module_of(&item.0)?, &item.0))
     }
 
     fn click_other(&self, py: Python<'_>) -> PyResult<bool> {
         self.send(py, &Claim::CLICK_OTHER)
     }
 
-    fn view(&self, py: Python<'_>, item: &str) -> PyResult<bool> {
-        self.send(py, &Claim::view(self.module_of(item)?, Some(item)))
+    fn view(&self, py: Python<'_>, item: Id) -> PyResult<bool> {
+        self.send(py, &Claim::view(self.module_of(&item.0)?, Some(&item.0)))
     }
 
-    fn outcome(&self, py: Python<'_>, item: &str, name: &str, value: f64) -> PyResult<bool> {
-        let click = Claim::click(self.module_of(item)?, item);
+    fn outcome(&self, py: Python<'_>, item: Id, name: &str, value: f64) -> PyResult<bool> {
+        let click = Claim::click(self.module_of(&item.0)?, &item.0);
         self.send(py, &Claim { kind: Kind::Outcome, name: Some(name), value: Some(value), ..click })
     }
 

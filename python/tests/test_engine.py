@@ -63,6 +63,8 @@ def test_items_come_and_go_with_the_clock():
         engine.time = START
     with pytest.raises(masthead.Error, match=r"items\[0\].priority"):
         engine.add_items("front", [{"id": "x", "priority": "high"}])
+    engine.add_items("numbered", pd.DataFrame({"id": [7, 8]}))
+    assert engine.rank("numbered", 1, user=np.int64(3), candidates=[8], features=pd.Series({"age": 4})).click(8)
     assert abs(masthead.Engine().time - datetime.now(UTC)) < timedelta(minutes=1)
 
 

@@ -38,7 +38,7 @@ def test_a_table_is_read_where_it_lies(log):
 
 def test_categories_and_a_named_index_are_columns_and_row_numbers_are_not():
     frame = pd.DataFrame(SMALL).astype({"item": "category"}).rename(columns={"item": "story"})
-    for table in frame.set_index("time"), frame.iloc[[2, 0, 1]], pl.from_pandas(frame):
+    for table in frame.set_index("time"), frame.iloc[[2, 0, 1]], pl.from_pandas(frame).with_columns(nothing=None):
         results = masthead.evaluate(table, "random", estimators="ips", columns={"item": "story"}).results
         assert results["ctr"][0] == pytest.approx((1 + 0.5 / 0.75) / 3)
 

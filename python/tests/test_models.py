@@ -72,3 +72,20 @@ def test_simulate_agrees_with_the_command(command):
     results = masthead.simulate("emp", days=1, visits_a_day=2_000, lifetime=pd.Timedelta("3h"), seed=4)
     flags = "--policy", "emp", "--days", 1, "--visits-a-day", 2_000, "--lifetime", "3h", "--seed", 4
     assert results.to_pylist() == command("simulate", *flags)["results"]
+
+
+@pytest.mark.parametrize("kind", ["logistic", "gbdt"])
+def test_features_count_however_the_response_is_given(kind):
+    rng = np.random.default_rng(3)
+    X = pd.DataFrame(
+        {"time": 1_767_225_600 + np.arange(4_000), "user": np.arange(4_000), "item": rng.integers(4, size=4_000)}
+    )
+    X["age"] = pd.cut(rng.integers(20, 60, 4_000), [0, 40, 99])
+    is_older = X["age"].cat.codes == 1
+    log = X.assign(click=rng.random(4_000) < np.where(is_older, 0.4, 0.05))
+    tables = (log, None), (X, log["click"]), (log, log["click"]), (log.drop(columns="time"), None)
+    for model in (masthead.Model(kind).fit(*given) for given in tables):
+        assert np.array_equal(model.predict(X), model.predict(log))
+        assert model.predict(X)[is_older].mean() == pytest.approx(0.4, abs=0.07) and model.predict(log).max() < 0.7
+    with pytest.warns(masthead.MastheadWarning, match="lack the features"):
+        model.predict(X.drop(columns="age"))

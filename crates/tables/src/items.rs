@@ -27,8 +27,9 @@ pub fn read_items(path: &Path, options: &ReadOptions) -> Result<Vec<Item>> {
     let wanted: Vec<_> = LAYOUT.reserved().filter_map(|name| table.column(name)).chain(features.columns()).collect();
 
     let mut items: Vec<Item> = Vec::new();
-    let mut indexes = HashMap::default();
+    let (mut indexes, mut rows) = (HashMap::default(), 0);
     table.for_each(&wanted, |row| {
+        rows += 1;
         let item = Item {
             variants: Vec::new(),
             id: row.id(id, &mut String::new())?.into(),
@@ -56,6 +57,7 @@ pub fn read_items(path: &Path, options: &ReadOptions) -> Result<Vec<Item>> {
         }
         Ok(ControlFlow::Continue(()))
     })?;
+    crate::users::check_no_totals(&table, items.last().map(|item| &item.id), rows)?;
 
     let check = |column, time: fn(&Item) -> Option<Time>| {
         let times = || items.iter().filter_map(time);

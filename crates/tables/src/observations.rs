@@ -154,7 +154,11 @@ impl ObservationReader {
             || (start(), <[String; 3]>::default(), None),
             |(state, [user_id, item_id, module_id], time_range), row| {
                 let is_word = !row.is_missing(response) && row.is_label(response);
-                let value = if is_word { row.flag(response)?.map(f64::from) } else { row.number(response)? };
+                let value = if is_word {
+                    row.flag(response).map(|flag| flag.map(f64::from)).or_else(|_| row.number(response))?
+                } else {
+                    row.number(response)?
+                };
                 match if purpose == Purpose::Predict { value } else { Some(row.required(response, value)?) } {
                     Some(share) if purpose == Purpose::Clicks && !(0.0..=1.0).contains(&share) => {
                         return Err(

@@ -33,6 +33,8 @@ impl<'t> PredictionWriter<'t> {
         let columns = table.with_kinds(table.columns().filter(|(_, name)| folded(name) != PREDICTION).collect())?;
         let role = |(name, kind)| match name {
             "time" if kind != FeatureKind::Number => Role::Time,
+            // As text, its bars part its members.
+            "pool" if kind == FeatureKind::Category => Role::Id,
             _ if IDS.contains(&name) => Role::Id,
             _ => Role::Value(kind),
         };

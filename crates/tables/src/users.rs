@@ -71,6 +71,7 @@ pub fn read_users(path: &Path, options: &ReadOptions, interests: Interests, prog
             rows.append(more_rows);
         },
     )?;
+    check_no_totals(&table, ids.last(), ids.len())?;
     without_repeats(Users { ids, features: rows.finish() }, &table)
 }
 
@@ -100,6 +101,16 @@ fn without_repeats(Users { mut ids, mut features }: Users, table: &Table) -> Res
     let mut indexes = 0..;
     ids.retain(|_| indexes.next().is_some_and(|index| repeats.binary_search(&index).is_err()));
     Ok(Users { ids, features })
+}
+
+/// Refuses the row of sums that a spreadsheet puts last, which would pass for one more id.
+pub(crate) fn check_no_totals(table: &Table, last_id: Option<&String>, rows: usize) -> Result<()> {
+    match last_id.filter(|id| ["Total", "TOTAL", "Totals", "Grand Total", "Sum"].contains(&id.as_str())) {
+        Some(_) => {
+            Err(error_at(table, rows - 1, "this looks like a row of totals; remove it, or if it is not, move it up"))
+        }
+        None => Ok(()),
+    }
 }
 
 /// Reads up to the row at `index` again, to name its line.

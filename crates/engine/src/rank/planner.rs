@@ -15,7 +15,7 @@ use super::viewer::Viewer;
 use crate::Time;
 use crate::installed::Profile;
 use crate::learn::Beliefs;
-use crate::trained::{ItemBelief, Link, Score, Trained, UserBelief};
+use crate::trained::{Fit, ItemBelief, Link, Score, Trained, UserBelief};
 
 /// Large pools draw fewer orders, so that a plan takes no longer to make than this many draws of an item.
 const ITEM_DRAWS_A_PLAN: usize = 80_000;
@@ -161,8 +161,17 @@ impl Planner {
     fn trained_beliefs(&self, viewer: &Viewer) -> Option<Vec<Gamma>> {
         let (key, installed, _) = self.beliefs.trained.as_ref()?;
         let (.., user) = viewer.beliefs.iter().find(|(model, ..)| model == key)?;
-        let model = installed.trained()?;
-        Some(self.items().trained.iter().map(|item| as_gamma(model, user, item)).collect())
+        let (model, items) = (installed.trained()?, self.items().trained.iter());
+        if let (Fit::Regression(fit), UserBelief::Regression(user)) = (&model.fit, user)
+            && fit.regresses_rates()
+        {
+            let (mut rate_of, mut beliefs) = (fit.rates_for(user), Vec::with_capacity(items.len()));
+            let items =
+                items.filter_map(|item| if let ItemBelief::Regression(own) = &**item { Some(own) } else { None });
+            beliefs.extend(items.map(|item| gamma_of(rate_of(item))));
+            return Some(beliefs);
+        }
+        Some(items.map(|item| as_gamma(model, user, item)).collect())
     }
 
     fn shared_beliefs(&self, segment: Option<usize>) -> Vec<Gamma> {
@@ -221,15 +230,21 @@ impl Planner {
 /// Matches a trained model's mean and variance, so that any exploration can use them.
 pub(crate) fn as_gamma(model: &Trained, user: &UserBelief, item: &ItemBelief) -> Gamma {
     let score @ Score { variance, .. } = model.score(user, item, &[]);
-    let (mean, deviation) = match model.link() {
+    gamma_of(match model.link() {
         Link::Clicks => {
             let rate = model.response(score);
-            (rate, rate * (1.0 - rate) * variance.sqrt())
+            Score { mean: rate, variance: (rate * (1.0 - rate)).powi(2) * variance }
         }
         // On a scale from 0 to 1, but not held to it, as the best items would then tie.
-        Link::Ratings { low, high, .. } => ((score.mean - low) / (high - low), variance.sqrt() / (high - low)),
-    };
+        Link::Ratings { low, high, .. } => {
+            Score { mean: (score.mean - low) / (high - low), variance: variance / (high - low).powi(2) }
+        }
+    })
+}
+
+#[inline]
+fn gamma_of(Score { mean, variance }: Score) -> Gamma {
     let mean = mean.max(1e-9);
-    let shape = (mean / deviation).powi(2).clamp(0.5, 1e9);
+    let shape = (mean * mean / variance).clamp(0.5, 1e9);
     Gamma { shape, rate: shape / mean }
 }

@@ -82,6 +82,15 @@ impl From<Encoder> for Vec<Term> {
 }
 
 impl Encoder {
+    pub fn knows(&self, feature: &str) -> bool {
+        self.features.contains_key(feature)
+    }
+
+    /// Whether it knows no feature at all.
+    pub fn is_blank(&self) -> bool {
+        self.terms.is_empty()
+    }
+
     /// The row is in order of column, so that sums over it round alike however the features were ordered.
     pub fn encode(&self, features: &Features) -> SmallVec<Entry, 64> {
         let mut row = SmallVec::<Entry, 64>::new();

@@ -58,9 +58,8 @@ pub struct Module {
 impl Trained {
     /// What training learnt of this user, or else what their features suggest.
     pub fn user(&self, key: Option<UserKey>, features: &Features, module: &str) -> UserBelief {
-        let (known, row) = (key.and_then(|key| self.users.index(key)), self.encoders.user.encode(features));
-        let hashed = regression::hashed_row(&self.fit, features);
-        let row = hashed.as_deref().unwrap_or(&row);
+        let known = key.and_then(|key| self.users.index(key));
+        let row = &regression::hashed_row(&self.fit, features).unwrap_or_else(|| self.encoders.user.encode(features));
         self.fit.user(Subject { known, is_anonymous: key.is_none(), row, module: self.module(module) })
     }
 

@@ -15,6 +15,12 @@ pub fn doubts(policy: Policy, run: &Run<'_>, log: &Log, pools: &Pools) -> Vec<St
     if policy.learning().is_some_and(|learning| learning.trained.is_some()) && !run.has_trained {
         doubts.push("served without its trained model, which had too few clicks or never won on held-out rows".into());
     }
+    if run.is_undated {
+        doubts.push("was trained on rows without times. If they are this log's, it looks better than it is".into());
+    }
+    if policy.learning().is_some() && log.outcome.is_some() {
+        doubts.push("learns from clicks, and not from the outcome that it is judged by".into());
+    }
     let (learnt, rows) = (run.learnt_rows, log.len);
     match policy {
         Policy::Editorial if !pools.know_editors_order => doubts.push(

@@ -66,7 +66,7 @@ impl<'s> Entrants<'s> {
                 .map_or_else(|| needs::unmet(self.config.policies[*name], log), |own| own.unfit_as_policy(log));
             unmet.map_or(Ok(()), |why| Err(format!("`{name}` {why}")))?;
         }
-        rewards.and_then(|own| own.mismatch(log)).map_or(Ok(()), |why| Err(format!("--rewards {why}")))?;
+        rewards.and_then(|own| own.unfit_as_rewards(log)).map_or(Ok(()), |why| Err(format!("--rewards {why}")))?;
         match self.settings.trained_until {
             Some(until) => {
                 overlap(log, scope, until, |_| true).map_or(Ok(()), |cause| Err(format!("your model {cause}")))
@@ -97,6 +97,11 @@ impl<'s> Entrants<'s> {
                 (None, rows) => {
                     own.push(format!("has no number for the visits of {rows} rows, where scores are taken to be tied"))
                 }
+            }
+            if let Some((outside @ 1.., all)) = self.sheet(name).map(|sheet| sheet.items_outside(replay.log)) {
+                own.push(format!(
+                    "is judged without {outside} of its {all} items, which are in none of the log's pools"
+                ));
             }
             let is_personal = self.detail(name).is_ok_and(|detail| detail > Detail::Rows);
             if is_personal && estimators.contains(&Estimator::Direct) && self.settings.rewards.is_none() {

@@ -47,6 +47,11 @@ impl Sums {
         self.groups.iter().map(|group| group.rows).sum()
     }
 
+    /// Whether no row has earned or lost anything.
+    pub fn is_blank(&self) -> bool {
+        self.values[0] == 0.0
+    }
+
     /// The most that a row has earned, or 1.
     pub fn ceiling(&self) -> f64 {
         self.values[3]
@@ -159,7 +164,9 @@ impl<'a> Ratio<'a> {
         let around = |rate: f64| {
             [gamma_quantile(rate, variance, -Z), gamma_quantile(rate + one_click, variance + one_click.powi(2), Z)]
         };
-        let [low, high] = if least < 0.0 {
+        // The errors of a poor model are no count, and go both ways.
+        let counts = Ratio { corrections: &[], ..*self };
+        let [low, high] = if least < 0.0 || variance > 2.0 * counts.covariance(&counts) {
             [-Z, Z].map(|z| ctr + z * (variance + one_click.powi(2)).sqrt())
         } else if greatest == 1.0 && (0.5..=1.0).contains(&ctr) {
             // Here it is the rows without a click that are rare.

@@ -18,6 +18,7 @@ use super::{Error, Progress, Settings, Stage, propensities, recall};
 
 /// For a log that names none.
 const USUAL_MODULE: &str = "front";
+const FADED: Span = Span::days(7);
 const RECORDS_A_BATCH: usize = 8_192;
 
 pub struct Import<'s> {
@@ -62,6 +63,9 @@ impl<'s> Import<'s> {
                 log.span[1]
             ))
             .into());
+        }
+        if log.span[1] < Time::from(jiff::Timestamp::now()) - FADED {
+            warnings.push(format!("the log ends at {}, so its items' click rates will have faded", log.span[1]));
         }
         match log.names.modules.values.iter_mut().find(|id| id.is_empty()) {
             Some(unnamed) => *unnamed = module.unwrap_or(USUAL_MODULE).into(),

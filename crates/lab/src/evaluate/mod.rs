@@ -221,11 +221,12 @@ pub fn evaluate(path: &Path, settings: &Settings, progress: Progress<'_>) -> Res
         Reading { path, settings, detail, keeps_all: false, user_key: &user_key, progress }.read(&mut warnings)?;
     let estimators = estimators(settings, &log).map_err(refuse)?;
     let scope = Scope { from: settings.from.unwrap_or(log.span[0]), slots: &settings.slots };
+    let pools = Pools::new(&mut log, items.unwrap_or_default(), &mut warnings).map_err(refuse)?;
     let logged = Logged::of(&log, scope);
     if logged.rows == 0 {
         return Err(refuse(nothing_to_score(&log, scope)).into());
     }
-    let pools = Pools::new(&mut log, items.unwrap_or_default(), &mut warnings).map_err(refuse)?;
+    warnings.extend(logged.silence().map(String::from));
     propensities::obstacle(&log, &pools, config).map_or(Ok(()), |cause| Err(refuse(cause)))?;
     let random_buckets =
         propensities::settle(&mut log, &pools, config, &mut warnings).map_err(|cause| no_room(path, cause))?;

@@ -150,7 +150,8 @@ impl Reading<'_> {
             Some(module) if !modules.is_empty() => {
                 format!("no row has the module {module:?}; the log has {:?}", &modules[..modules.len().min(20)])
             }
-            _ => "the log has no rows".into(),
+            _ if modules.is_empty() => "the log has no rows".into(),
+            _ => "every row's weight is 0".into(),
         })
     }
 

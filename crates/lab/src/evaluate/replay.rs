@@ -38,6 +38,8 @@ pub struct Run<'a> {
     pub model: Option<Arc<Installed>>,
     /// Whether its trained model was in service by then.
     pub has_trained: bool,
+    /// Whether that came from a file which does not say when its observations were made.
+    pub is_undated: bool,
 }
 
 impl<'a> Replay<'a> {
@@ -49,6 +51,9 @@ impl<'a> Replay<'a> {
         let trained = policy.learning().and_then(|learning| learning.trained);
         let given = trained.and_then(|key| deployment.site.state(log.span[0]).models().get(&key));
         given.map_or(Ok(()), |model| check_unseen(model, log, measures.scope))?;
+        let is_undated = given
+            .and_then(|model| model.trained())
+            .is_some_and(|own| own.until.is_none() && !own.items.keys().is_empty());
         let (mut calendar, modules, mut scores) = (pools.calendar(log), log.module_keys(), Scores::new(measures));
         let (knows_visitors, nobody) = (detail(policy) == Detail::Features, Features::default());
         let deepest_precision = measures.precision_at.iter().copied().max().unwrap_or(1);
@@ -89,7 +94,13 @@ impl<'a> Replay<'a> {
         progress(unreported as u64);
         let models = deployment.site.state(log.span[1]).models();
         let model = segments.and_then(|key| models.get(&key).cloned());
-        Ok(Run { scores, learnt_rows, model, has_trained: trained.is_some_and(|key| models.contains_key(&key)) })
+        Ok(Run {
+            scores,
+            learnt_rows,
+            model,
+            is_undated,
+            has_trained: trained.is_some_and(|key| models.contains_key(&key)),
+        })
     }
 
     /// Likewise for a policy that is a table, and learns nothing.
@@ -120,7 +131,7 @@ impl<'a> Replay<'a> {
             }
         }
         progress(unreported as u64);
-        Run { scores, learnt_rows: covered, model: None, has_trained: false }
+        Run { scores, learnt_rows: covered, model: None, has_trained: false, is_undated: false }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Each policy's figures, and whether the log can bear them out.
 
+use foldhash::HashSet;
 use masthead_engine::{Span, Time};
 use serde::Serialize;
 
@@ -45,6 +46,10 @@ pub struct Logged {
     pub rows: usize,
     pub clicks: usize,
     pub span: [Time; 2],
+    /// And no outcome in their place.
+    pub are_clicks: bool,
+    /// Whether any module has more than one item.
+    pub has_choice: bool,
 }
 
 /// The policies that were run, by name.
@@ -89,7 +94,11 @@ impl PolicyResult {
 
 impl Logged {
     pub fn of(log: &Log, scope: Scope<'_>) -> Logged {
-        let mut logged = Logged { sums: Sums::default(), rows: 0, clicks: 0, span: [Time::MAX; 2] };
+        let (are_clicks, listings) = (log.outcome.is_none(), &log.listings.values);
+        let mut modules = HashSet::default();
+        let has_choice = listings.iter().any(|listing| !modules.insert(listing.module));
+        let mut logged =
+            Logged { sums: Sums::default(), rows: 0, clicks: 0, span: [Time::MAX; 2], are_clicks, has_choice };
         log.for_each_row(|row| {
             if scope.has(row) {
                 logged.sums.add(row.group, row.weight.into(), row.value);
@@ -100,11 +109,21 @@ impl Logged {
         logged
     }
 
+    /// Why these rows cannot tell any policy from another, if they cannot.
+    pub fn silence(&self) -> Option<&'static str> {
+        match self {
+            Logged { has_choice: false, .. } => Some("the log has only one item, so it cannot judge a policy"),
+            _ => self.sums.is_blank().then_some("no scored row has earned anything, so the log cannot judge a policy"),
+        }
+    }
+
     pub fn traffic(&self, lift: f64) -> Traffic {
-        let rows_a_bucket =
-            Ratio::of(&self.sums).relative_variance(None).map(|own| self.rows_to_detect(lift, 2.0 * own));
-        let days =
-            Some((self.span[1] - self.span[0]).as_seconds() / Span::days(1).as_seconds()).filter(|days| *days > 0.0);
+        let variance = Ratio::of(&self.sums).relative_variance(None).filter(|variance| *variance > 1e-15);
+        let rows_a_bucket = variance.map(|own| self.rows_to_detect(lift, 2.0 * own));
+        // Times at the start of 1970 only number the rows.
+        let is_dated = self.span[0] > Time(0) + Span::days(365);
+        let days = Some((self.span[1] - self.span[0]).as_seconds() / Span::days(1).as_seconds())
+            .filter(|days| is_dated && *days > 0.0);
         Traffic {
             lift,
             rows_a_bucket,
@@ -138,6 +157,8 @@ impl Runs<'_> {
             *high = high.max((*high + (1.0 - mean).abs() * ceiling).min(ceiling));
             result.reliable = false;
         }
+        let is_impossible = self.logged.are_clicks && result.estimate.ctr.is_some_and(|ctr| ctr < 0.0);
+        result.reliable &= self.logged.silence().is_none() && !is_impossible;
         if [name, self.baseline].into_iter().any(|own| self.skewed_weight(own).is_some()) {
             (result.lift.lift_low, result.lift.lift_high, result.rows_to_detect) = (None, None, None);
             (result.difference.difference_low, result.difference.difference_high) = (None, None);
@@ -160,7 +181,11 @@ impl Runs<'_> {
         let few = weakest.map(|(estimator, rows)| {
             format!("has only {rows:.0} effective rows under {estimator}, too few to judge it by")
         });
-        skew.into_iter().chain(few)
+        let is_negative = |estimator: &&Estimator| self.ratio(name, **estimator).estimate().ctr < Some(0.0);
+        let negative = (estimators.iter().filter(|own| own.needs_a_model()).find(is_negative))
+            .filter(|_| self.logged.are_clicks && self.of(name).is_some_and(|run| run.scores.weighted.rows() > 0.0))
+            .map(|_| "has a negative rate under dr, as the model of clicks is far from them".into());
+        skew.into_iter().chain(few).chain(negative)
     }
 
     fn ratio(&self, name: &str, estimator: Estimator) -> Ratio<'_> {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use masthead_engine::Time;
 use masthead_engine::keys::{ItemKey, UserKey};
 use masthead_engine::trained::user_key;
@@ -46,12 +46,31 @@ impl Sheet {
     }
 
     /// Why it cannot be joined to the log, if it cannot.
-    pub fn mismatch(&self, log: &Log) -> Option<String> {
+    fn mismatch(&self, log: &Log) -> Option<String> {
         let (own, logs) = (self.columns, &log.columns);
         let pairs =
             [("visit", own.visit, logs.visit), ("user", own.user, logs.user), ("module", own.module, logs.module)];
         let (name, ..) = pairs.into_iter().find(|&(_, own, logs)| own && !logs)?;
         Some(format!("has a {name} column, and the log has none"))
+    }
+
+    /// Likewise for a model of rewards.
+    pub fn unfit_as_rewards(&self, log: &Log) -> Option<String> {
+        let impossible = self.values.values().filter(|value| log.outcome.is_none() && !(0.0..=1.0).contains(*value));
+        match (impossible.copied().reduce(f64::max), self.items_outside(log)) {
+            (Some(value), _) => Some(format!("has {value}, and a chance of a click is from 0 to 1")),
+            (_, (outside, all)) if outside == all => {
+                Some("has none of the log's items; check that the ids agree".into())
+            }
+            _ => self.mismatch(log),
+        }
+    }
+
+    /// How many of its items are in none of the log's pools, and how many it has.
+    pub fn items_outside(&self, log: &Log) -> (usize, usize) {
+        let own: HashSet<_> = self.values.keys().map(|(_, item, _)| *item).collect();
+        let logs: HashSet<_> = log.listings.values.iter().map(|listing| listing.key).collect();
+        (own.difference(&logs).count(), own.len())
     }
 
     /// Why it cannot be a policy for the log, if it cannot.

@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 
 use foldhash::HashMap;
-use masthead_engine::trained::{Evidence, ItemBelief, Link, Trained, UserBelief};
-use masthead_engine::{Item, Span, Time};
+use masthead_engine::segmentation::Encoder;
+use masthead_engine::trained::{Encoders, Evidence, Fit, ItemBelief, Link, Trained, UserBelief};
+use masthead_engine::{Features, Item, Span, Time};
 use masthead_models::Tally;
 use masthead_tables::{ObservationReader, Purpose};
 
 use super::rows::{Numbered, Row, Rows};
-use super::{Error, Stage, Tables, load};
+use super::{Error, Kind, Stage, Tables, load};
 use crate::model_file::check_outputs;
 
 /// One row's prediction, beside what happened.
@@ -106,12 +107,31 @@ fn predict_from(
     learn_every: Option<Span>,
     progress: &(dyn Fn(Stage, u64, u64) + Sync),
 ) -> Result<Predictions, Error> {
-    let (mut rows, mut warnings) =
-        (Rows::read(reader, &|done, total| progress(Stage::Observations, done, total))?, Vec::new());
+    let (mut rows, mut warnings) = (
+        Rows::read_for(&model.encoders, reader, &|done, total| progress(Stage::Observations, done, total))?,
+        Vec::new(),
+    );
     let items = tables.join(&mut rows, &mut warnings, &|done, total| progress(Stage::Users, done, total))?;
+    warnings.extend(missing_features(model, &rows, &items));
     let predictions =
         predict(model, &rows, &items, learn_every).map_err(|error| error.in_file(&tables.observations))?;
     Ok(Predictions { warnings, ..predictions })
+}
+
+/// A warning for each kind of feature that the model was trained with, and that no row has.
+fn missing_features(model: &Trained, rows: &Rows, items: &[Item]) -> impl Iterator<Item = String> {
+    fn lacks<'f>(encoder: &Encoder, mut given: impl Iterator<Item = &'f Features>) -> bool {
+        !encoder.is_blank() && !given.any(|features| features.iter().any(|(name, _)| encoder.knows(name)))
+    }
+    let Encoders { user, item, observation } = &model.encoders;
+    let missing = [
+        (lacks(user, rows.visitors.entries.iter().map(|(_, visitor)| &visitor.features)), "users; give --users"),
+        (lacks(item, items.iter().map(|item| &item.features)), "items; give --items"),
+        (lacks(observation, rows.features.iter()), "observations; give the same columns"),
+    ];
+    let is_used = !matches!(model.fit, Fit::Popularity(_)) && model.kind != Kind::FactorOnly.name() && !rows.is_empty();
+    (missing.into_iter().filter(move |(is_missing, _)| is_used && *is_missing))
+        .map(|(_, whose)| format!("these rows lack the features that the model was trained with for {whose}"))
 }
 
 /// The beliefs about the users and items met so far, each in a module and as of a time.

@@ -5,7 +5,8 @@ use std::hash::{BuildHasher, Hash};
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
 use masthead_engine::keys::{ItemKey, ModuleKey, UserKey};
-use masthead_engine::trained::user_key;
+use masthead_engine::segmentation::Encoder;
+use masthead_engine::trained::{Encoders, user_key};
 use masthead_engine::{Features, Time};
 use masthead_tables::{self as tables, ObservationReader, Progress};
 
@@ -74,6 +75,21 @@ impl Rows {
     pub fn read(reader: &ObservationReader, progress: Progress<'_>) -> tables::Result<Rows> {
         let mut all = Rows::default();
         reader.fold(progress, Rows::default, Rows::push, |run| all.append(run))?;
+        Ok(all)
+    }
+
+    /// A column is of the user in a log, and of the observation in any other table. A model gets it where it was in training.
+    pub fn read_for(encoders: &Encoders, reader: &ObservationReader, progress: Progress<'_>) -> tables::Result<Rows> {
+        let known = |features: Option<&Features>, encoder: &Encoder| -> Option<Features> {
+            Some(features.filter(|_| !encoder.is_blank())?.iter().filter(|(name, _)| encoder.knows(name)).collect())
+        };
+        let push = |rows: &mut Rows, row: &tables::Observation<'_>| {
+            let (of_user, own) = (known(row.features, &encoders.user), known(row.user_features, &encoders.observation));
+            let (user_features, features) = (row.user_features.or(of_user.as_ref()), row.features.or(own.as_ref()));
+            rows.push(&tables::Observation { user_features, features, ..*row });
+        };
+        let mut all = Rows::default();
+        reader.fold(progress, Rows::default, push, |run| all.append(run))?;
         Ok(all)
     }
 

@@ -13,6 +13,47 @@ pub struct Effects {
     covariance: Vec<f32>,
 }
 
+/// A direction that is put to many items' effects, with its part of the work done once.
+pub struct Probe<'d> {
+    direction: &'d [Entry],
+    /// The size of the covariance that `cells` are for.
+    size: usize,
+    /// What each of its cells counts for in the variance, in fours that can be added up side by side.
+    cells: Vec<Entry>,
+}
+
+impl<'d> Probe<'d> {
+    pub fn new(direction: &'d [Entry]) -> Probe<'d> {
+        Probe { direction, size: 0, cells: Vec::new() }
+    }
+
+    /// As [`Effects::along`].
+    #[inline]
+    pub fn along(&mut self, effects: &Effects) -> Score {
+        if effects.is_diagonal() {
+            return effects.along(self.direction);
+        }
+        let (direction, covariance) = (effects.within(self.direction), effects.covariance.as_slice());
+        if self.size != covariance.len() {
+            self.lay_out(direction, effects.means.len() as u32);
+        }
+        let mut sums = [0.0; 4];
+        for four in self.cells.as_chunks::<4>().0 {
+            sums = std::array::from_fn(|at| sums[at] + four[at].1 * covariance[four[at].0 as usize]);
+        }
+        Score { mean: along(&effects.means, direction).into(), variance: sums.iter().sum::<f32>().max(0.0).into() }
+    }
+
+    fn lay_out(&mut self, direction: &[Entry], width: u32) {
+        (self.size, self.cells) = ((width * width) as usize, Vec::with_capacity((direction.len() + 2).pow(2) / 2 + 2));
+        for (at, &(row, value)) in direction.iter().enumerate() {
+            self.cells.extend(direction[..at].iter().map(|&(column, own)| (row * width + column, 2.0 * value * own)));
+            self.cells.push((row * width + row, value * value));
+        }
+        self.cells.resize(self.cells.len().next_multiple_of(4), (0, 0.0));
+    }
+}
+
 impl Effects {
     /// The most coefficients whose correlations can be kept.
     pub const MOST_CORRELATED: usize = 128;
@@ -98,4 +139,21 @@ impl Effects {
 #[inline]
 fn along(dense: &[f32], direction: &[Entry]) -> f32 {
     direction.iter().map(|&(column, value)| value * dense[column as usize]).sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_probe_finds_what_the_effects_themselves_do_at_any_width() {
+        let direction = [(0, 1.0), (2, -0.5), (3, 2.0), (6, 1.0)];
+        let mut probe = Probe::new(&direction);
+        for (width, keeps_correlations) in [(8, true), (4, true), (8, false), (8, true)] {
+            let mut effects = Effects::new(width, Score { mean: 0.3, variance: 1.0 }, 0.5, keeps_correlations);
+            effects.learn(&[(0, 1.0), (3, 1.0), (6, -1.0)], Step { shift: 0.4, shrink: 0.3 });
+            let (found, expected) = (probe.along(&effects), effects.along(&direction));
+            assert!(found.mean == expected.mean && (found.variance - expected.variance).abs() < 1e-6);
+        }
+    }
 }

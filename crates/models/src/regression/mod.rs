@@ -23,7 +23,7 @@ pub use basis::Basis;
 pub use bilinear::Bilinear;
 pub use cells::{Cell, Table};
 pub use correction::{Corrected, Correction, Noise};
-pub use effects::Effects;
+pub use effects::{Effects, Probe};
 pub use lasso::Lasso;
 pub use ridge::Ridge;
 

@@ -21,6 +21,10 @@ const LEAST_RECALL: f64 = 0.5;
 const FALSE_ALARM: f64 = 1e-4;
 
 pub(super) fn check(table: &Table, click: Option<Column>) -> Result<()> {
+    // These formats have only what was known before the decision.
+    if table.foreign().is_some() {
+        return Ok(());
+    }
     let features = table.feature_names()?;
     let suspects = leaking(table, click, &features, features.len(), ENOUGH_ROWS)?;
     // The start of a sorted log can mislead, so only the whole log convicts.

@@ -67,18 +67,18 @@ impl Table {
         let settled = self.kinds_from_the_start(&names.iter().map(|(column, _)| *column).collect::<Vec<_>>())?;
         let unsettled = names.iter().zip(&settled).filter(|(_, kind)| kind.is_none());
         let columns: Vec<_> = unsettled.map(|((column, _), _)| *column).collect();
-        let narrowest = || vec![FeatureKind::Number; columns.len()];
-        let mut kinds = narrowest();
-        let widen = |kinds: &mut Vec<FeatureKind>, row: &Row<'_>| {
-            kinds.iter_mut().zip(&columns).for_each(|(kind, column)| *kind = kind_in(row, *column).max(*kind));
+        let blank = || vec![Census::default(); columns.len()];
+        let mut censuses = blank();
+        let count = |censuses: &mut Vec<Census>, row: &Row<'_>| {
+            censuses.iter_mut().zip(&columns).for_each(|(census, column)| census.count(row, *column));
             Ok(())
         };
         if !columns.is_empty() {
-            self.fold(&columns, &|_, _| {}, narrowest, widen, |found| {
-                kinds.iter_mut().zip(found).for_each(|(kind, found)| *kind = found.max(*kind));
+            self.fold(&columns, &|_, _| {}, blank, count, |found| {
+                censuses.iter_mut().zip(found).for_each(|(census, found)| census.add(found));
             })?;
         }
-        let mut found = kinds.into_iter();
+        let mut found = censuses.into_iter().map(Census::kind);
         let kinds = settled.into_iter().filter_map(|kind| kind.or_else(|| found.next()));
         Ok(FeatureColumns(
             names.into_iter().zip(kinds).map(|((column, name), kind)| (column, name.into(), kind)).collect(),
@@ -99,6 +99,45 @@ impl Table {
             Ok(if is_done { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
         })?;
         Ok(kinds)
+    }
+}
+
+/// The cells of a column, by what they say of its kind.
+#[derive(Clone, Copy, Default)]
+struct Census {
+    fractions: u64,
+    /// Such as `#DIV/0!`, which may have strayed into a column of numbers. `17.4.1` has not.
+    words: u64,
+    /// Of the other cells.
+    widest: Option<FeatureKind>,
+}
+
+impl Census {
+    /// A word is a mistake if there are this many times as many fractions.
+    const OUTNUMBERED: u64 = 20;
+
+    #[inline]
+    fn count(&mut self, row: &Row<'_>, column: Column) {
+        match (kind_in(row, column), row.cell(Some(column))) {
+            (FeatureKind::Number, Cell::Untyped(cell)) => {
+                self.fractions += u64::from(cell.bytes().any(|byte| matches!(byte, b'.' | b',')))
+            }
+            (FeatureKind::Category, Cell::Untyped(cell)) if !matches!(cell.as_bytes(), [b'0'..=b'9' | b'\'', ..]) => {
+                self.words += 1
+            }
+            (kind, _) => self.widest = self.widest.max(Some(kind)),
+        }
+    }
+
+    fn add(&mut self, other: Census) {
+        let (fractions, words) = (self.fractions + other.fractions, self.words + other.words);
+        *self = Census { fractions, words, widest: self.widest.max(other.widest) };
+    }
+
+    /// A column of numbers stays one despite a mistake, which reading it then reports with its line.
+    fn kind(self) -> FeatureKind {
+        let has_labels = self.words * Census::OUTNUMBERED > self.fractions;
+        self.widest.max(has_labels.then_some(FeatureKind::Category)).unwrap_or(FeatureKind::Number)
     }
 }
 

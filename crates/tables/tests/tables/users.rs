@@ -93,3 +93,17 @@ fn a_log_serves_as_observations_and_a_rating_is_refused() {
     let error = read("user,item,response\na,x,0.5\na,y,4\n").unwrap_err().to_string();
     assert!(error.contains("line 3, column response: 4 is not a response"), "{error}");
 }
+
+#[test]
+fn a_stray_word_among_numbers_and_a_row_of_totals_are_refused_by_their_line() {
+    let (folder, rows) = (Folder::new(), (0..30).map(|user| format!("u{user},{user}.5\n")).collect::<String>());
+    let read = |last: &str| {
+        let path = folder.file("users.csv", format!("id,size\n{rows}{last}\n"));
+        masthead_tables::read_users(&path, &Default::default(), masthead_tables::Interests::Latest, &|_, _| {})
+            .map(drop)
+    };
+    for (last, cause) in [("v,#DIV/0!", "line 32, column size"), ("Total,450", "line 32, column id: this looks like")] {
+        assert!(read(last).unwrap_err().to_string().contains(cause));
+    }
+    assert!(read("v,17.4.1").is_ok());
+}

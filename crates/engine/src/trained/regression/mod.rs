@@ -5,9 +5,10 @@ mod sketch;
 mod untrained;
 
 use masthead_models::link::logit;
-use masthead_models::regression::{Basis, Bilinear, Corrected, Correction, Noise};
+use masthead_models::regression::{Basis, Bilinear, Corrected, Correction, Noise, Probe};
 use masthead_models::trees::{Paired, Reach};
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 pub(super) use self::untrained::hashed_row;
 use super::{Entry, Evidence, Family, ItemWords, Link, Score, Sketch, Subject};
@@ -97,7 +98,7 @@ impl Directions {
 
     /// Of the terms, it has only those that fit a sketch: any other would learn from showings and never from clicks.
     pub fn of(&self, row: &[Entry]) -> Vec<Entry> {
-        let mut direction = vec![(0, 1.0)];
+        let mut direction = SmallVec::from([(0, 1.0)]);
         match self {
             Directions::Terms(width) => {
                 let terms = sketch::fitting(row, sketch::BYTES).into_iter();
@@ -108,7 +109,7 @@ impl Directions {
                 direction.extend((1..).zip(basis.project(row).iter().map(|&each| each as f32)))
             }
         }
-        direction
+        direction.to_vec()
     }
 
     fn rank(&self) -> usize {
@@ -117,7 +118,7 @@ impl Directions {
 }
 
 /// Sorts entries, and adds up those of one column.
-fn merge(entries: &mut Vec<Entry>) {
+fn merge(entries: &mut SmallVec<Entry, 64>) {
     entries.sort_by_key(|entry| entry.0);
     entries.dedup_by(|later, kept| {
         kept.1 += if later.0 == kept.0 { later.1 } else { 0.0 };
@@ -138,15 +139,29 @@ impl Regression {
     }
 
     /// LinUCB regresses the click rate itself, and not its log-odds.
-    fn regresses_rates(&self) -> bool {
+    pub(crate) fn regresses_rates(&self) -> bool {
         self.link == Link::Clicks && self.correction.noise != Noise::Logistic
+    }
+
+    /// For a model that does, what gives the belief about each item's rate. It spares the way through log-odds and back.
+    pub(crate) fn rates_for(&self, user: &RegressionUser) -> impl FnMut(&RegressionItem) -> Score {
+        let mut probe = Probe::new(&user.direction);
+        move |item| {
+            let Score { mean, variance } = probe.along(item.corrected.best());
+            Score { mean: above_zero(Score { mean: mean + self.offset(user, item, &[]), variance }), variance }
+        }
     }
 }
 
+/// A line can pass below zero. This bends it to stay above, and keeps the order of rates.
+#[inline]
+fn above_zero(Score { mean, variance }: Score) -> f64 {
+    ((mean + (mean * mean + variance / 4.0).sqrt()) / 2.0).clamp(1e-6, 0.99)
+}
+
 /// The belief about log-odds that has nearly the mean and variance of this belief about a rate.
-fn as_log_odds(Score { mean, variance }: Score) -> Score {
-    // A line can pass below zero. This bends it to stay above, and keeps the order of rates.
-    let rate = ((mean + (mean * mean + variance / 4.0).sqrt()) / 2.0).clamp(1e-6, 0.99);
+fn as_log_odds(score @ Score { variance, .. }: Score) -> Score {
+    let rate = above_zero(score);
     let variance = (variance / (rate * (1.0 - rate)).powi(2)).min(1e3).ln_1p();
     Score { mean: logit(rate) - (variance * (0.5 - rate)).max(-0.5).ln_1p(), variance }
 }

@@ -1,6 +1,7 @@
 //! Disjoint LinUCB for a site that has no model yet.
 
 use masthead_models::regression::{Correction, Noise};
+use smallvec::SmallVec;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::{Directions, Offset, Regression, merge};
@@ -58,9 +59,9 @@ impl Trained {
 }
 
 /// The user's row, if `fit` hashes features. A number's scale is unknown, so it is a label for its half-octave.
-pub(in crate::trained) fn hashed_row(fit: &Fit, features: &Features) -> Option<Vec<Entry>> {
+pub(in crate::trained) fn hashed_row(fit: &Fit, features: &Features) -> Option<SmallVec<Entry, 64>> {
     let Fit::Regression(fit) = fit else { return None };
-    let (width, mut row) = (fit.hashes_features.then_some(fit.user_width as u64)?, Vec::new());
+    let (width, mut row) = (fit.hashes_features.then_some(fit.user_width as u64)?, SmallVec::new());
     for (name, value) in features.iter() {
         let seed = xxh3_64(name.as_bytes());
         let mut add = |label: &[u8]| row.push(((xxh3_64_with_seed(label, seed) % width) as u32, 1.0));

@@ -58,3 +58,18 @@ fn scores_are_refused_on_the_rows_that_they_were_fitted_to() {
     assert!(refusal.contains("--from 1970-01-01T00:00:03Z"), "{refusal}");
     assert_eq!(with_tables(LOG, "item,score\nx,1\n", None, settings(3)).unwrap().rows, 1);
 }
+
+#[test]
+fn rewards_that_are_no_chances_or_of_other_items_are_refused() {
+    for (rewards, cause) in [("item,score\nx,15\n", "has 15, and a chance"), ("item,score\nX,0.1\n", "the ids agree")] {
+        assert!(with_tables(LOG, "item,score\nx,1\n", Some(rewards), of(&[])).unwrap_err().contains(cause));
+    }
+}
+
+#[test]
+fn items_that_the_log_never_had_are_not_passed_over_in_silence() {
+    let scores = "item,score\n0,0\n2,1\nnew,9\n";
+    assert!(with_tables(&skewed_log(500), scores, None, of(&[])).unwrap().warns("without 1 of its 3 items"));
+    let no_choice = log("item,click,propensity", 5_000, |row| format!("0,{},1", row % 9 == 0));
+    assert!(with_tables(&no_choice, scores, None, of(&[])).unwrap().results.iter().all(|result| !result.reliable));
+}
