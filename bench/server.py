@@ -19,8 +19,8 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-def pinned(core: int, *command: str) -> list[str]:
-    return ["taskset", "--cpu-list", str(core), *command]
+def pinned(core: int | None, *command: str) -> list[str]:
+    return list(command) if core is None else ["taskset", "--cpu-list", str(core), *command]
 
 
 def wait_for_port(port: int, process: subprocess.Popen[bytes]) -> None:
@@ -34,10 +34,10 @@ def wait_for_port(port: int, process: subprocess.Popen[bytes]) -> None:
 
 
 class Server:
-    """Runs on one core, with default settings."""
+    """Runs on one core, if it is given one, with default settings."""
 
-    def __init__(self, binary: str, data: Path, core: int, *flags: str) -> None:
-        self.port, self.key = free_port(), secrets.token_hex(16)
+    def __init__(self, binary: str, data: Path, core: int | None, *flags: str, key: str | None = None) -> None:
+        self.port, self.key = free_port(), key or secrets.token_hex(16)
         command = pinned(core, binary, "serve", "--data", str(data), "--listen", f"127.0.0.1:{self.port}", *flags)
         started = time.monotonic()
         self.process = subprocess.Popen(command, env=os.environ | {"MASTHEAD_ADMIN_KEY": self.key})

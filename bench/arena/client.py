@@ -50,12 +50,12 @@ class Server:
 
 
 @contextmanager
-def serve(binary: str, *flags: str, data: str | None = None) -> Iterator[Server]:
+def serve(binary: str, *flags: str, data: str | None = None, key: str | None = None) -> Iterator[Server]:
     """Run `masthead serve` on a free loopback port, by default in a fresh data folder."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    key = secrets.token_hex(16)
+    key = key or secrets.token_hex(16)
     with tempfile.TemporaryDirectory() as scratch:
         process = subprocess.Popen(
             [binary, "serve", "--data", data or scratch, "--listen", f"127.0.0.1:{port}", *flags],

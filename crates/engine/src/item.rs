@@ -129,7 +129,7 @@ impl Item {
 }
 
 /// An uploaded item. A field left out keeps its value, and a null clears it; features are merged by name likewise.
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ItemPatch {
     pub id: String,

@@ -76,7 +76,7 @@ impl<'a> Claim<'a> {
 }
 
 /// A claim that its ticket bears out.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Checked {
     mark: Mark,
     outcome: Option<(String, f64)>,

@@ -33,6 +33,17 @@ pub enum Record {
     Control(Time, Control),
     /// From a log that was imported.
     Lesson(Lesson),
+    /// Ends each frame that a node has copied from its cluster's stream.
+    Followed(Followed),
+}
+
+/// How far a node has got in its cluster's stream, by the stream's own numbers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Followed {
+    pub cluster: u64,
+    pub sequence: u64,
+    /// That of the latest change that later ones must have been checked against.
+    pub last_change: u64,
 }
 
 /// The one ordered stream that every partition shares.
@@ -217,7 +228,7 @@ impl Record {
             Record::Event(event) => Some(event.arrived),
             Record::Credit(credit) => Some(credit.arrived),
             Record::Control(time, _) | Record::Lesson(Lesson { time, .. }) => Some(*time),
-            Record::Pool(_) => None,
+            Record::Pool(_) | Record::Followed(_) => None,
         }
     }
 
@@ -234,7 +245,7 @@ impl Record {
             Record::Event(event) => Some((event.user, event.visit)),
             Record::Credit(credit) => Some((Some(credit.user), VisitId { time: credit.arrived, ..VisitId::default() })),
             Record::Lesson(lesson) => Some((lesson.user, VisitId { time: lesson.time, ..VisitId::default() })),
-            Record::Pool(_) | Record::Control(..) => None,
+            Record::Pool(_) | Record::Control(..) | Record::Followed(_) => None,
         }
     }
 }

@@ -24,8 +24,8 @@ pub fn parse(text: &str) -> Result<Config, String> {
 /// Serves the main bucket with a file from `train`, as the policy `model`.
 pub fn with_model(config: Config, model: Option<&Path>) -> Result<Config, String> {
     let Some(model) = model else { return Ok(config) };
-    let served =
-        path::absolute(model).map_err(|cause| cause.to_string()).and_then(|file| config.with_trained_file(TRIED, file));
+    let file = if model.starts_with("s3:") { Ok(model.into()) } else { path::absolute(model) };
+    let served = file.map_err(|cause| cause.to_string()).and_then(|file| config.with_trained_file(TRIED, file));
     served.map_err(|reason| format!("--model: {reason}"))
 }
 

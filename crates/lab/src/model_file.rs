@@ -11,9 +11,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tempfile::NamedTempFile;
 
+use crate::place::{self, Destination};
+
 /// `what` names the contents for a message, as in "a segmentation".
 pub fn load<T: DeserializeOwned>(path: &Path, format: &Format, what: &str) -> Result<T> {
-    decode(&fs::read(path).map_err(|cause| Error::new(path, cause))?, path, format, what)
+    decode(&place::read(path)?, path, format, what)
 }
 
 pub fn decode<T: DeserializeOwned>(bytes: &[u8], path: &Path, format: &Format, what: &str) -> Result<T> {
@@ -35,11 +37,13 @@ pub fn save(model: &impl Serialize, path: &Path, format: &Format) -> Result<()> 
 pub(crate) struct ModelWriter<'p> {
     path: &'p Path,
     draft: NamedTempFile,
+    destination: Destination,
 }
 
 impl ModelWriter<'_> {
     pub fn create(path: &Path) -> Result<ModelWriter<'_>> {
-        Ok(ModelWriter { path, draft: draft_beside(path)? })
+        let destination = Destination::of(path)?;
+        Ok(ModelWriter { path, draft: draft_beside(&destination.local)?, destination })
     }
 
     pub fn write(&self, format: &Format, model: &impl Serialize) -> Result<()> {
@@ -49,7 +53,8 @@ impl ModelWriter<'_> {
     }
 
     pub fn finish(self) -> Result<()> {
-        self.draft.persist(self.path).map(drop).map_err(|cause| Error::new(self.path, cause))
+        self.draft.persist(&self.destination.local).map_err(|cause| Error::new(self.path, cause))?;
+        self.destination.deliver()
     }
 }
 

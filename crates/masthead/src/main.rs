@@ -36,6 +36,10 @@ enum Command {
     Export(commands::export::Arguments),
     /// Check a data folder for damage
     Verify(commands::verify::Arguments),
+    /// Copy a data folder to another, or to S3-compatible storage
+    Backup(commands::backup::Backup),
+    /// Make a data folder from a backup
+    Restore(commands::backup::Restore),
     /// Warm a new server from an old log
     Import(commands::import::Arguments),
     /// Name what is wrong with a log
@@ -66,6 +70,8 @@ fn main() -> ExitCode {
         Command::Items(arguments) => commands::items::run(arguments),
         Command::Export(arguments) => commands::export::run(arguments),
         Command::Verify(arguments) => commands::verify::run(arguments),
+        Command::Backup(arguments) => commands::backup::back_up(arguments),
+        Command::Restore(arguments) => commands::backup::restore(arguments),
         Command::Import(arguments) => commands::import::run(arguments),
         Command::Check(arguments) => commands::check::run(arguments),
         Command::Evaluate(arguments) => commands::evaluate::run(*arguments),

@@ -17,6 +17,8 @@ pub(crate) struct Alarm {
     pub detail: String,
 }
 
+/// They come first.
+const KINDS_OF_A_SERVER: usize = 3;
 pub(crate) const KINDS: [&str; 9] = [
     "journal_failing",
     "data_damaged",
@@ -91,7 +93,9 @@ pub(crate) fn tell_changes(service: &Service, told: &[Alarm], raised: &[Alarm]) 
             true => tracing::error!("alarm: {}", alarm.detail),
             false => tracing::info!("ended: {}", alarm.detail),
         }
-        if let Some(url) = service.settings().webhook.clone() {
+        // Every node of a cluster finds the alarms of its modules.
+        let is_own = KINDS[..KINDS_OF_A_SERVER].contains(&alarm.kind) || service.is_on_duty();
+        if let Some(url) = service.settings().webhook.clone().filter(|_| is_own) {
             service.notices.try_send((url, Notice::new(alarm.clone(), is_raised))).ok();
         }
     }

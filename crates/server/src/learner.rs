@@ -120,9 +120,10 @@ impl Learner {
         if changed {
             service.keyring.store(Arc::new(service.keyring.load().with(state.credentials())));
         }
-        let basis = Basis::new(&state, snapshot);
+        let (basis, last_change) = (Basis::new(&state, snapshot), state.journaled().followed.last_change);
         drop(state);
         service.publish(basis);
+        service.last_change.send_replace(last_change);
         service.published.send_replace(self.progress.journal);
         if epoch_ended {
             let lag = self.unpublished.take().map_or(Span(0), |oldest| service.now() - oldest);

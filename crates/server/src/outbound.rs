@@ -25,11 +25,7 @@ const NOT_PUBLIC: &str = "0.0.0.0/8 10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 169.254
 
 /// How every request of Masthead's own is made. It uses no proxy, which would look hosts up out of the server's sight.
 pub fn http_settings() -> ConfigBuilder<AgentScope> {
-    #[expect(
-        deprecated,
-        reason = "it lacks only post-quantum key exchange, and the other provider builds a large C library"
-    )]
-    rustls::crypto::ring::default_provider().install_default().ok();
+    masthead_store::set_up_tls();
     let settings = Agent::config_builder().user_agent(concat!("Masthead/", env!("CARGO_PKG_VERSION")));
     settings.proxy(None).timeout_global(Some(PATIENCE)).http_status_as_error(false)
 }

@@ -7,18 +7,22 @@ use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use masthead_engine::Config;
+use masthead_engine::installed::Installation;
 use masthead_engine::record::Control;
-use masthead_lab::workshop::{self, Journal, Workshop};
+use masthead_engine::users::Partitions;
+use masthead_engine::{Config, State};
+use masthead_lab::workshop::{self, Job, Journal, Workshop};
 use masthead_store::disk::{Disk, Folder};
-use masthead_store::{Recovered, Secrets, Unavailable, random};
+use masthead_store::{Unavailable, cluster, random};
 use tokio::net::TcpListener;
 use tokio::runtime::Handle;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::access::{Keyring, new_key};
 use crate::clock::Clock;
+use crate::journal::{Opened, join, open_alone};
 use crate::learner::{Learner, WAITING_BATCHES};
+use crate::node::Node;
 use crate::threads::spawn;
 use crate::tokens::Tokens;
 use crate::workshop::{Desk, Modeller};
@@ -36,6 +40,10 @@ pub struct Options {
     pub seed: Option<u64>,
     /// If there is none, the folder's own is used, and made at first start.
     pub admin_key: Option<String>,
+    /// The addresses of NATS, for a node of a cluster.
+    pub nats: Option<String>,
+    /// Those that a node remembers.
+    pub users: Partitions,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -60,45 +68,50 @@ pub struct Server {
 }
 
 impl Server {
-    /// Call it inside the runtime.
+    /// Call it inside the runtime, and for a node of a cluster on a thread that may block.
     pub fn open(options: Options) -> Result<Server, StartError> {
         let disk: Arc<dyn Disk> = Arc::new(Folder::claim(&options.data)?);
-        let secrets = Secrets::open(&*disk, options.seed)?;
         let admin_key = options.admin_key.map_or_else(|| stored_admin_key(&*disk), Ok)?;
         if admin_key.is_empty() || !admin_key.bytes().all(|byte| byte.is_ascii_graphic()) {
             return Err(StartError::AdminKey);
         }
         let clock = Clock::new(options.manual_clock);
-        let Recovered { mut state, mut writer, keeper } =
-            masthead_store::recover(disk.clone(), options.config, clock.now())?;
+        let Opened { mut state, keeper, secrets, mut scribe } = match &options.nats {
+            None => open_alone(disk, options.seed, options.config, clock.now())?,
+            Some(urls) => {
+                let settings = cluster::Settings { urls, admin_key: &admin_key, seed: options.seed };
+                join(disk, &settings, options.config, clock.now())?
+            }
+        };
+        state.hold_only(options.users);
         state.advance(clock.now());
         clock.raise(state.now());
         let seed = options.seed.unwrap_or_else(|| u64::from_le_bytes(random()));
         let (tokens, keyring) = (Tokens::new(&secrets), Keyring::new(&admin_key));
-        let mut workshop = Workshop::new(state.config(), seed).map_err(StartError::Training)?;
+        let workshop = Workshop::new(state.config(), seed).map_err(StartError::Training)?;
         let journal = Journal { folder: options.data.clone(), users: secrets.user_hasher() };
-        for job in workshop.given(&state) {
-            let name = job.name.clone();
-            if let Some(installation) = job.run(&journal).map_err(|error| StartError::Model(name, error))? {
-                let record = writer.record(Control::Installed(Arc::new(installation)), state.now())?;
-                state.apply_all(&[record]);
-            }
+        // Another node's change may overtake a model, which is then still due.
+        while let Some(installation) = next_given(seed, &state, &journal)? {
+            scribe.propose(Control::Installed(Arc::new(installation)), &mut state)?;
         }
         let (prompt, prompts) = mpsc::channel();
         let desk = Desk::new(prompt, journal);
-        let service = Arc::new(Service::new(state, writer.intake().clone(), clock, tokens, &keyring, desk, seed));
+        let (intake, node) =
+            (scribe.intake().clone(), scribe.peers().map(|peers| Node { peers, users: options.users }));
+        let service = Arc::new(Service::new(state, (intake, node), clock, tokens, &keyring, desk, seed));
+        service.give_dossiers();
         let (modeller, runtime) = (Modeller { service: service.clone(), workshop }, Handle::current());
         spawn("workshop", move || modeller.run(&prompts, &runtime));
 
         let (follow, batches) = mpsc::sync_channel(WAITING_BATCHES);
-        let learner = Learner::new(service.clone(), keeper, writer.progress());
+        let learner = Learner::new(service.clone(), keeper, scribe.progress());
         let (scrubbing, stopped) = mpsc::channel();
         let (for_writer, for_scrub) = (service.clone(), service.clone());
         spawn("scrub", move || scrub(&Folder::visit(&options.data), &for_scrub, &stopped));
         Ok(Server {
             service,
             learner: spawn("learner", move || learner.run(batches)),
-            writer: spawn("writer", move || writer.run(|| for_writer.now(), |batch| drop(follow.send(batch)))),
+            writer: spawn("writer", move || scribe.run(|| for_writer.now(), |batch| drop(follow.send(batch)))),
             _scrubbing: scrubbing,
         })
     }
@@ -141,6 +154,16 @@ pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
             _ = terminate.recv() => {}
         }
     })
+}
+
+/// The first model that needs no traffic and is not in service.
+fn next_given(seed: u64, state: &State, journal: &Journal) -> Result<Option<Installation>, StartError> {
+    let jobs = Workshop::new(state.config(), seed).map_err(StartError::Training)?.given(state).into_iter();
+    let run = |job: Job| {
+        let name = job.name.clone();
+        job.run(journal).map_err(|error| StartError::Model(name, error)).transpose()
+    };
+    jobs.filter_map(run).next().transpose()
 }
 
 fn stored_admin_key(disk: &dyn Disk) -> Result<String, masthead_store::Error> {

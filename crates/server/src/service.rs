@@ -25,17 +25,22 @@ use crate::clock::Clock;
 use crate::feeds::Feeds;
 use crate::guards::Guards;
 use crate::metrics::Metrics;
+use crate::node::Node;
 use crate::symptoms::Symptoms;
 use crate::threads::spawn;
 use crate::tokens::Tokens;
 use crate::webhook::{Notice, WAITING_NOTICES, deliver};
 use crate::workshop::Desk;
 
+/// Of a change, in a cluster.
+const MOST_TRIES: usize = 50;
+
 pub struct Service {
     /// As it was given. The ranker's has the settings laid over it.
     pub(crate) config: Arc<Config>,
     pub(crate) clock: Clock,
     pub(crate) intake: Arc<Intake>,
+    pub(crate) node: Option<Node>,
     pub(crate) tokens: Tokens,
     pub(crate) metrics: Metrics,
     pub(crate) keyring: ArcSwap<Keyring>,
@@ -44,6 +49,8 @@ pub struct Service {
     pub(crate) state: Mutex<State>,
     /// Every control record up to here has reached the ranker and the keyring.
     pub(crate) published: watch::Sender<Position>,
+    /// Likewise, the latest of a cluster's changes that has.
+    pub(crate) last_change: watch::Sender<u64>,
     pub(crate) damage_found: OnceLock<()>,
     pub(crate) workshop: Desk,
     pub(crate) guards: Guards,
@@ -93,7 +100,7 @@ impl<'a> Served<'a> {
 impl Service {
     pub(crate) fn new(
         mut state: State,
-        intake: Arc<Intake>,
+        (intake, node): (Arc<Intake>, Option<Node>),
         clock: Clock,
         tokens: Tokens,
         keyring: &Keyring,
@@ -112,6 +119,7 @@ impl Service {
             notices,
             keyring: ArcSwap::from_pointee(keyring.with(state.credentials())),
             ranker: ArcSwap::from_pointee(Ranker::new(basis, clock.now(), seed)),
+            last_change: watch::Sender::new(state.journaled().followed.last_change),
             state: Mutex::new(state),
             metrics: Metrics::new(),
             published: watch::Sender::new(0),
@@ -121,6 +129,7 @@ impl Service {
             changing: tokio::sync::Mutex::new(()),
             clock,
             intake,
+            node,
             tokens,
             workshop,
             seed,
@@ -171,6 +180,9 @@ impl Service {
 
     /// Resolves once the events, and their visits, are on disk.
     pub async fn events(&self, events: Vec<(Ticket, Checked)>) -> Result<Vec<Receipt>, Unavailable> {
+        if let Some(node) = &self.node {
+            node.peers.wait_for(events.iter().map(|(ticket, _)| ticket.visit).collect::<Vec<_>>().into_iter()).await;
+        }
         let (reply, receipts) = oneshot::channel();
         self.intake.events(events, self.now(), |receipts| drop(reply.send(receipts)));
         receipts.await.expect("the writer answers every request")
@@ -211,7 +223,7 @@ impl Service {
         module: String,
         (source, identity): (String, Identity),
         items: Vec<ItemPatch>,
-        wanted: impl FnOnce(&Service) -> bool + Send + 'static,
+        wanted: impl FnOnce(&Service) -> bool + Clone + Send + 'static,
     ) -> Result<(), Problem> {
         self.change_if_any(move |service, now| {
             let change =
@@ -224,7 +236,7 @@ impl Service {
     /// Resolves once what `edit` makes of the settings is in force.
     pub(crate) async fn set(
         self: &Arc<Self>,
-        edit: impl FnOnce(&Service, &mut Settings) -> Result<(), Problem> + Send + 'static,
+        edit: impl FnOnce(&Service, &mut Settings) -> Result<(), Problem> + Clone + Send + 'static,
     ) -> Result<(), Problem> {
         self.change_if_any(move |service, now| {
             let mut settings = (*service.settings()).clone();
@@ -261,26 +273,48 @@ impl Service {
     /// Has `prepare` check a change, journals it, and resolves once it has been published.
     pub(crate) async fn change(
         self: &Arc<Self>,
-        prepare: impl FnOnce(&Service, Time) -> Result<(Time, Control), Problem> + Send + 'static,
+        prepare: impl FnOnce(&Service, Time) -> Result<(Time, Control), Problem> + Clone + Send + 'static,
     ) -> Result<(), Problem> {
         self.change_if_any(|service, now| prepare(service, now).map(Some)).await
     }
 
     async fn change_if_any(
         self: &Arc<Self>,
-        prepare: impl FnOnce(&Service, Time) -> Result<Option<(Time, Control)>, Problem> + Send + 'static,
+        prepare: impl FnOnce(&Service, Time) -> Result<Option<(Time, Control)>, Problem> + Clone + Send + 'static,
     ) -> Result<(), Problem> {
         let service = self.clone();
         // A task of its own, so that a caller who hangs up cannot let the next change in early.
         let task = tokio::spawn(async move {
             let _turn = service.changing.lock().await;
-            let change = service.off_the_runtime(|service| prepare(service, service.now())).await?;
-            let Some((time, control)) = change else { return Ok(()) };
-            let position = service.journal(vec![Record::Control(time, control)]).await?;
-            service.published.subscribe().wait_for(|&published| published >= position).await.ok();
-            Ok(())
+            if service.node.is_none() {
+                return service.try_change(prepare).await.map(drop);
+            }
+            for _ in 0..MOST_TRIES {
+                if service.try_change(prepare.clone()).await? {
+                    return Ok(());
+                }
+            }
+            Err(Unavailable("other nodes' changes kept coming first".into()).into())
         });
         task.await.expect("a change does not panic")
+    }
+
+    /// Gives false if another node's change came between the check and the journal. The ranker then has that one.
+    async fn try_change(
+        self: &Arc<Self>,
+        prepare: impl FnOnce(&Service, Time) -> Result<Option<(Time, Control)>, Problem> + Send + 'static,
+    ) -> Result<bool, Problem> {
+        let seen = *self.last_change.borrow();
+        let change = self.off_the_runtime(|service| prepare(service, service.now())).await?;
+        let Some((time, control)) = change else { return Ok(true) };
+        let (reply, stored) = oneshot::channel();
+        self.intake.change((Record::Control(time, control), seen), |stored| drop(reply.send(stored)));
+        let stored = stored.await.expect("the writer answers every request")?;
+        match stored {
+            Some(position) => drop(self.published.subscribe().wait_for(|&published| published >= position).await),
+            None => drop(self.last_change.subscribe().wait_for(|&last| last != seen).await),
+        }
+        Ok(stored.is_some())
     }
 
     pub(crate) async fn with_state<T: Send + 'static>(

@@ -107,12 +107,13 @@ impl Service {
 
     /// Refuses a model whose version another has taken meanwhile, so that a slow fit cannot undo a rollback.
     async fn install(self: &Arc<Self>, installation: Installation) -> Result<(), Problem> {
+        let installation = Arc::new(installation);
         self.change(move |service, now| {
             let in_service = service.state.lock().models().get(&installation.key).map_or(0, |model| model.version);
             if installation.model.version != in_service + 1 {
                 return Err(Problem::conflict("another version of the model came into service meanwhile"));
             }
-            Ok((now, Control::Installed(Arc::new(installation))))
+            Ok((now, Control::Installed(installation)))
         })
         .await
     }
@@ -128,6 +129,10 @@ impl Modeller {
                 prompt => prompt.ok().flatten(),
             };
             let asked = std::mem::take(&mut *self.service.workshop.asked.lock());
+            if asked.is_empty() && prompt.is_none() && !self.service.is_on_duty() {
+                continue;
+            }
+            self.workshop.look_at_files(&self.service.ranker.load_full().basis().config);
             let jobs = self.workshop.due(&self.service.state.lock(), &asked);
             jobs.iter().for_each(|job| self.attempt(job, runtime));
             prompt.map(|prompt| prompt.send(()));

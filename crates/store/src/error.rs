@@ -2,6 +2,8 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::{fmt, io};
 
+use crate::Unavailable;
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("{}: {cause}", path.display())]
@@ -16,6 +18,13 @@ pub enum Error {
     InUse(PathBuf),
     #[error("{} is not a Masthead data folder: it has no journal", .0.display())]
     NoJournal(PathBuf),
+    #[error("cannot use NATS: {0}")]
+    Nats(String),
+    /// The folder and the cluster do not go together.
+    #[error("{0}")]
+    Cluster(String),
+    #[error("{url}: {cause}")]
+    Remote { url: String, cause: String },
 }
 
 /// Bytes that were once safely stored, and no longer read as they were written.
@@ -34,6 +43,16 @@ impl fmt::Display for Damage {
 }
 
 impl Error {
+    /// Callers learn why a write failed, but not where this server keeps its files.
+    pub(crate) fn for_callers(&self) -> Unavailable {
+        Unavailable(match self {
+            Error::Io { cause, .. } => format!("the journal cannot be written: {cause}"),
+            Error::Nats(_) => "NATS is not storing the journal, so this node is stale".into(),
+            Error::Cluster(_) => "this node cannot follow its cluster, and is stale; see its log".into(),
+            _ => "the data folder is damaged; see the server's log".into(),
+        })
+    }
+
     pub fn is_not_found(&self) -> bool {
         matches!(self, Error::Io { cause, .. } if cause.kind() == io::ErrorKind::NotFound)
     }

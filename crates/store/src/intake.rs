@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use foldhash::HashSet;
@@ -10,6 +11,7 @@ use masthead_engine::keys::PoolKey;
 use masthead_engine::record::{Pool, Visit};
 use masthead_engine::{Record, Time, limits};
 use parking_lot::{Condvar, Mutex};
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::{Position, random};
@@ -37,19 +39,43 @@ pub enum Receipt {
     Rejected(String),
 }
 
-type Reply<T> = Box<dyn FnOnce(Result<T, Unavailable>) + Send>;
+pub(crate) struct Request {
+    pub demand: Demand,
+    pub reply: Reply,
+}
 
-pub(crate) enum Request {
-    Events { events: Vec<(Ticket, Checked)>, arrived: Time, reply: Reply<Vec<Receipt>> },
-    Records { records: Vec<Record>, reply: Reply<Position> },
+pub(crate) type Reply = Box<dyn FnOnce(Result<Answer, Unavailable>) + Send>;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Demand {
+    Events {
+        events: Vec<(Ticket, Checked)>,
+        arrived: Time,
+    },
+    Records(Vec<Record>),
+    /// `seen` is the cluster's last change that it was checked against.
+    Change {
+        record: Box<Record>,
+        seen: u64,
+    },
+}
+
+#[derive(Default)]
+pub(crate) struct Answer {
+    pub receipts: Vec<Receipt>,
+    /// Follows what was stored.
+    pub position: Position,
+    /// Another node's change came first, so this one was not stored.
+    pub is_overtaken: bool,
 }
 
 impl Request {
-    pub fn refuse(self, reason: Unavailable) {
-        match self {
-            Request::Events { reply, .. } => reply(Err(reason)),
-            Request::Records { reply, .. } => reply(Err(reason)),
+    /// Events that are turned away widen `outage`.
+    pub fn refuse(self, reason: &Unavailable, outage: &mut Option<Range<Time>>) {
+        if let Demand::Events { arrived, .. } = self.demand {
+            widen(outage, arrived..arrived);
         }
+        (self.reply)(Err(reason.clone()));
     }
 }
 
@@ -86,12 +112,19 @@ pub struct Intake {
     pub(crate) run: u32,
     queue: Mutex<Queue>,
     wake: Condvar,
+    /// Whether the queue has a failure, which every visit asks.
+    is_failing: AtomicBool,
 }
 
 impl Intake {
     pub(crate) fn new() -> Intake {
         // A count of runs would repeat after a crash that lost a whole run.
-        Intake { run: u32::from_le_bytes(random()) & !1, queue: Mutex::default(), wake: Condvar::new() }
+        Intake {
+            run: u32::from_le_bytes(random()) & !1,
+            queue: Mutex::default(),
+            wake: Condvar::new(),
+            is_failing: false.into(),
+        }
     }
 
     /// Numbers a visit and queues it, or drops it if the disk is too far behind. Either way its ticket takes events.
@@ -135,7 +168,7 @@ impl Intake {
             return reply(Err(Unavailable(CROWDED.into())));
         }
         queue.events += events.len();
-        self.submit(&mut queue, Request::Events { events, arrived, reply: Box::new(reply) });
+        self.submit(&mut queue, Demand::Events { events, arrived }, |answer| reply(answer.map(|own| own.receipts)));
     }
 
     /// For records that need no join. `reply` gets a position that follows them, once they are durable.
@@ -147,7 +180,19 @@ impl Intake {
             return reply(Err(Unavailable(CROWDED.into())));
         }
         queue.events += credits;
-        self.submit(&mut queue, Request::Records { records, reply: Box::new(reply) });
+        self.submit(&mut queue, Demand::Records(records), |answer| reply(answer.map(|own| own.position)));
+    }
+
+    /// Likewise for a change that was checked against the state as of a cluster's `seen` change. If another node has made
+    /// a later one, it is not stored, and `reply` gets no position.
+    pub fn change(
+        &self,
+        (record, seen): (Record, u64),
+        reply: impl FnOnce(Result<Option<Position>, Unavailable>) + Send + 'static,
+    ) {
+        let position = |answer: Answer| (!answer.is_overtaken).then_some(answer.position);
+        let demand = Demand::Change { record: record.into(), seen };
+        self.submit(&mut self.queue.lock(), demand, move |answer| reply(answer.map(position)));
     }
 
     /// Has the writer store what is queued, and stop.
@@ -159,6 +204,10 @@ impl Intake {
     /// Why the last write failed, unless one has succeeded since.
     pub fn failure(&self) -> Option<Unavailable> {
         self.queue.lock().failure.clone()
+    }
+
+    pub fn is_failing(&self) -> bool {
+        self.is_failing.load(Relaxed)
     }
 
     /// Visits that were ranked and never journaled.
@@ -185,21 +234,38 @@ impl Intake {
         std::mem::replace(&mut queue.work, next)
     }
 
-    /// Reports an attempt to write: the bytes of the visits that it stored, or why it failed.
-    pub(crate) fn attempted(&self, result: Result<usize, Unavailable>) {
+    /// Makes room for as many bytes of visits as have been stored.
+    pub(crate) fn release(&self, bytes: usize) {
         let mut queue = self.queue.lock();
-        queue.visit_bytes -= result.as_ref().unwrap_or(&0);
+        queue.visit_bytes -= bytes;
         if queue.counted_pools.len() > limits::MODULES {
             queue.counted_pools.clear();
         }
-        queue.failure = result.err();
     }
 
-    fn submit(&self, queue: &mut Queue, request: Request) {
-        if queue.work.closing {
-            return request.refuse(Unavailable("the server is shutting down".into()));
+    /// Notes how the last write went, and logs the start and the end of a failure.
+    pub(crate) fn note_failure(&self, failure: Option<Unavailable>, detail: impl std::fmt::Display) {
+        match (self.is_failing.swap(failure.is_some(), Relaxed), &failure) {
+            (false, None) => return,
+            (false, Some(_)) => {
+                tracing::error!("cannot write to the journal; ranking goes on, and writes are refused: {detail}")
+            }
+            (true, None) => tracing::info!("the journal can be written again"),
+            (true, Some(_)) => {}
         }
-        queue.work.requests.push(request);
+        self.queue.lock().failure = failure;
+    }
+
+    fn submit(
+        &self,
+        queue: &mut Queue,
+        demand: Demand,
+        reply: impl FnOnce(Result<Answer, Unavailable>) + Send + 'static,
+    ) {
+        if queue.work.closing {
+            return reply(Err(Unavailable("the server is shutting down".into())));
+        }
+        queue.work.requests.push(Request { demand, reply: Box::new(reply) });
         self.wake.notify_one();
     }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use masthead_engine::config::Retention;
 use masthead_engine::record::Control;
 use masthead_engine::{Config, Record, Span, State, Time};
 
@@ -19,6 +20,18 @@ pub struct Recovered {
 
 /// Brings the state up to the end of the journal, and records `config` if it is new. The caller must hold the folder.
 pub fn recover(disk: Arc<dyn Disk>, config: Config, now: Time) -> Result<Recovered, Error> {
+    crate::cluster::check_alone(&*disk)?;
+    let mut recovered = reopen(disk, config.retention, now)?;
+    let Recovered { state, writer, .. } = &mut recovered;
+    if state.config_version() == 0 || **state.given_config() != config {
+        state.apply_all(&[writer.record(Control::Configured(Arc::new(config)), now.max(state.now()))?]);
+    }
+    writer.resume_from(state);
+    Ok(recovered)
+}
+
+/// The writer has yet to be told of the state: see [`Writer::resume_from`].
+pub(crate) fn reopen(disk: Arc<dyn Disk>, retention: Retention, now: Time) -> Result<Recovered, Error> {
     if segment_starts(&*disk)?.is_empty() && checkpoints::positions(&*disk)?.is_empty() {
         Appender::begin(&*disk, now)?;
     }
@@ -50,16 +63,9 @@ pub fn recover(disk: Arc<dyn Disk>, config: Config, now: Time) -> Result<Recover
         })?;
     }
 
-    let mut appender = Appender::resume(disk.clone(), last, end)?;
+    let appender = Appender::resume(disk.clone(), last, end)?;
     let keeper = Keeper::new(disk.clone(), position)?;
     // First, as lowering the retention is how one makes room on a full disk.
-    keeper.trim(config.retention, Progress { journal: end, ledger: ledger.saved() }, now)?;
-    if state.config_version() == 0 || **state.given_config() != config {
-        let records = [Record::Control(now.max(state.now()), Control::Configured(Arc::new(config)))];
-        appender.append(&records)?;
-        state.apply_all(&records);
-    }
-    ledger.close_before(state.journaled().closed_before);
-    let writer = Writer::new(appender, ledger, state.config().clone(), state.journaled().clone());
-    Ok(Recovered { writer, keeper, state })
+    keeper.trim(retention, Progress { journal: end, ledger: ledger.saved() }, now)?;
+    Ok(Recovered { writer: Writer::new(appender, ledger), keeper, state })
 }

@@ -7,10 +7,10 @@ use crate::Error;
 use crate::disk::Disk;
 use crate::envelope::Format;
 
-const NAME: &str = "secrets";
+pub(crate) const NAME: &str = "secrets";
 const FORMAT: Format = Format { magic: *b"MASTSCRT", version: 1 };
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Secrets {
     /// Every key for tokens and user hashes is derived from this. It never depends on a seed.
     pub root: [u8; 32],
@@ -38,6 +38,10 @@ impl Secrets {
         UserHasher(blake3::derive_key("masthead user hash 1", &self.root))
     }
 
+    pub(crate) fn save(&self, disk: &dyn Disk) -> Result<(), Error> {
+        disk.write(NAME, &FORMAT.wrap(self))
+    }
+
     /// Reads the folder's secrets, or makes them if it is new. `seed` makes users' buckets repeatable.
     pub fn open(disk: &dyn Disk, seed: Option<u64>) -> Result<Secrets, Error> {
         let lost = |what| Error::Lost { path: disk.path(NAME), what };
@@ -45,7 +49,7 @@ impl Secrets {
             Err(error) if error.is_not_found() && crate::journal::segment_starts(disk)?.is_empty() => {
                 let secrets =
                     Secrets { root: random(), lot_salt: seed.unwrap_or_else(|| u64::from_le_bytes(random())) };
-                disk.write(NAME, &FORMAT.wrap(&secrets)).map(|()| secrets)
+                secrets.save(disk).map(|()| secrets)
             }
             Err(error) if error.is_not_found() => Err(lost("is missing, and the journal's user hashes depend on it")),
             Err(Error::Damaged(_)) => Err(lost("is damaged, and the journal's user hashes depend on it")),

@@ -134,7 +134,9 @@ impl Config {
     /// This config with its models' files taken to be in or under `folder`, unless their paths are absolute.
     pub fn with_files_in(mut self, folder: &Path) -> Config {
         for recipe in self.models.values_mut() {
-            if let Recipe::File(path) | Recipe::Trained(Training { users: Some(path), .. }, _) = recipe {
+            if let Recipe::File(path) | Recipe::Trained(Training { users: Some(path), .. }, _) = recipe
+                && !path.starts_with("s3:")
+            {
                 *path = folder.join(&path);
             }
         }

@@ -16,10 +16,10 @@ use crate::forgetting::{Tombstones, forget_in};
 use crate::installed::Models;
 use crate::keys::{BucketKey, ItemKey, ModelKey, ModuleKey};
 use crate::learn::{CoursePoint, Plans, Reducer, Snapshot, Surroundings};
-use crate::record::{Control, Event, Spot, Visit, VisitId};
+use crate::record::{Control, Event, Followed, Spot, Visit, VisitId};
 use crate::report::{Gap, Report, Totals};
 use crate::settings::Settings;
-use crate::users::{Deed, Remembered, Users};
+use crate::users::{Deed, Partitions, Remembered, Users};
 use crate::{Config, Lesson, Record, Span, Time};
 pub use pulse::Pulse;
 
@@ -60,9 +60,20 @@ pub struct Journaled {
     pub closed_before: Time,
     /// For each run, the latest time and number of its visits.
     runs: BTreeMap<u32, (Time, u64)>,
+    pub followed: Followed,
 }
 
 impl Journaled {
+    /// Notes that a visit was written in its turn, at `now`.
+    pub fn add(&mut self, visit: VisitId, now: Time) {
+        self.runs.insert(visit.run, (now, visit.number));
+    }
+
+    pub fn close_before(&mut self, time: Time) {
+        self.closed_before = self.closed_before.max(time);
+        self.runs.retain(|_, (latest, _)| *latest >= self.closed_before);
+    }
+
     /// Whether the visit was written in its turn. If not, its first event restores it from its token.
     pub fn holds(&self, visit: VisitId) -> bool {
         self.runs.get(&visit.run).is_some_and(|&(_, last)| visit.number <= last)
@@ -83,7 +94,7 @@ impl State {
     pub fn apply(&mut self, record: &Record) {
         self.now = self.now.max(record.time().unwrap_or(self.now));
         if let Record::Visit(visit @ Visit { versions: Some(_), .. }) = record {
-            self.journaled.runs.insert(visit.id.run, (self.now, visit.id.number));
+            self.journaled.add(visit.id, self.now);
         }
         match record {
             _ if self.tombstones.hide(record) => {}
@@ -98,6 +109,7 @@ impl State {
                 lesson.deeds().for_each(|deed| self.remember(deed));
             }
             Record::Pool(_) => {}
+            Record::Followed(followed) => self.journaled.followed = *followed,
             Record::Control(_, control) => self.control(control),
         }
     }
@@ -151,9 +163,7 @@ impl State {
         self.now = self.now.max(now);
         let (now, (reducer, around)) = (self.now, &mut self.parts());
         reducer.reach(now, around);
-        let closed_before = self.journaled.closed_before.max(self.now - self.config.event_window);
-        self.journaled.closed_before = closed_before;
-        self.journaled.runs.retain(|_, (latest, _)| *latest >= closed_before);
+        self.journaled.close_before(self.now - self.config.event_window);
     }
 
     /// Ends an epoch: advances, lets rankers see what has changed about users, and gives what has been learnt.
@@ -262,6 +272,11 @@ impl State {
     /// Those that the models in service took the place of.
     pub fn replaced_models(&self) -> &Models {
         &self.replaced
+    }
+
+    /// From now on remembers only the users of these partitions. A checkpoint does not keep the choice.
+    pub fn hold_only(&mut self, partitions: Partitions) {
+        self.users.hold_only(partitions);
     }
 
     pub fn users(&self) -> Remembered {

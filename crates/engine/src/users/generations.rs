@@ -8,6 +8,7 @@ use std::sync::{Arc, RwLock, RwLockReadGuard};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
+use super::Partitions;
 use crate::record::PARTITIONS;
 use crate::{Span, Time};
 
@@ -41,6 +42,24 @@ impl<T: Kept> Generations<T> {
     pub fn with<R>(&self, key: u64, read_it: impl FnOnce(Option<&T>) -> R) -> R {
         let partition = read(self.partition(key));
         read_it(partition.young.get(&key).or_else(|| partition.old.get(&key)))
+    }
+
+    pub fn get(&self, key: u64) -> Option<T> {
+        self.with(key, |entry| entry.cloned())
+    }
+
+    /// As [`Generations::update`].
+    pub fn set(&self, key: u64, entry: Option<T>, now: Time, bytes: u64) {
+        match entry {
+            Some(entry) => self.update(key, now, bytes, || Some(entry.clone()), |kept| kept.clone_from(&entry)),
+            None => self.remove(key),
+        }
+    }
+
+    pub fn keep_only(&self, partitions: Partitions) {
+        for (_, partition) in (0..).zip(self.0.iter()).filter(|(index, _)| !partitions.has_partition(*index)) {
+            change(partition, |partition| [partition.turn(), partition.turn()]);
+        }
     }
 
     /// Changes an entry. If there is none, `new` may give one. `bytes` is the room of the whole map.

@@ -1,9 +1,11 @@
 //! What the site remembers of each user, in a fixed amount of memory.
 
+mod dossier;
 mod generations;
 mod held;
 mod last_click;
 mod memory;
+mod partitions;
 mod sightings;
 
 use std::collections::BTreeMap;
@@ -17,11 +19,13 @@ use crate::keys::{ItemKey, ModelKey, ModuleKey, UserKey};
 use crate::record::{Chooser, Credit, PARTITIONS, Slate};
 use crate::trained::{Trained, UserBelief};
 use crate::{Span, Time};
+pub use dossier::Dossier;
 use generations::{Generations, Kept};
 use held::Held;
 pub use held::LONGEST_HOLD;
 pub use last_click::{Click, LastClick};
 pub use memory::{INTERESTS, MOST_PAST_CLICKS, Memory, with_interests_of};
+pub use partitions::Partitions;
 pub use sightings::Familiarity;
 use sightings::Sightings;
 pub(crate) use sightings::tag;
@@ -43,9 +47,11 @@ pub(crate) struct Users {
     pending: Vec<Deed>,
     pending_beliefs: BTreeMap<BeliefKey, Belief>,
     pending_holds: Vec<(u64, Time, Held)>,
-    /// Rankers never read these, so they change at once.
+    /// Rankers never read these, so they change at once. Every node has all of them, so that all credit an outcome alike.
     last_clicks: Generations<LastClick>,
     bytes: u64,
+    #[serde(skip)]
+    held: Partitions,
 }
 
 /// The rankers' side. Clones share one store. Its parts are apart, so that passers-by cannot push out those who click.
@@ -93,7 +99,21 @@ impl Users {
         self.bytes = bytes;
     }
 
+    pub fn hold_only(&mut self, partitions: Partitions) {
+        let Remembered { memories, sightings, beliefs, holds } = &self.shared;
+        memories.keep_only(partitions);
+        sightings.keep_only(partitions);
+        beliefs.keep_only(partitions);
+        holds.keep_only(partitions);
+        self.pending.retain(|deed| partitions.has(deed.user));
+        self.pending_beliefs.retain(|key, _| partitions.has(key.user()));
+        self.held = partitions;
+    }
+
     pub fn add(&mut self, deed: Deed, catalog: &Catalog) {
+        if !self.held.has(deed.user) {
+            return;
+        }
         let time = deed.time;
         self.pending.push(deed);
         if self.pending.len() + self.pending_beliefs.len() + self.pending_holds.len() >= MOST_PENDING {
@@ -103,6 +123,9 @@ impl Users {
 
     /// Keeps a slate for `span`, or for as long as the one that it followed from. A pin is not kept once it ends.
     pub fn hold(&mut self, user: UserKey, slate: &Slate, time: Time, span: Span) {
+        if !self.held.has(user) {
+            return;
+        }
         let kept = |chooser| matches!(chooser, Chooser::Policy | Chooser::Hold);
         let items = slate.placements.iter().map(|own| if kept(own.chooser) { own.item } else { ItemKey(0) }).collect();
         self.pending_holds.push((within_partition(user, slate.module.0), time, Held { until: time + span, items }));
@@ -143,12 +166,17 @@ impl Users {
         self.bytes / 16 * sixteenths
     }
 
+    /// A map's room is spread over all partitions, and those that are held may have all of it.
+    fn room_if_held(&self, sixteenths: u64) -> u64 {
+        self.room(sixteenths).saturating_mul(self.held.parts())
+    }
+
     /// The belief that is kept about a user, if any, brought up to `now` and ready to learn.
     pub fn belief(&mut self, key: BeliefKey, now: Time, model: &Trained) -> Option<&mut UserBelief> {
         let kept = match self.pending_beliefs.entry(key) {
             std::collections::btree_map::Entry::Occupied(entry) => entry.into_mut(),
             std::collections::btree_map::Entry::Vacant(entry) => {
-                entry.insert(self.shared.beliefs.with(key.0, |kept| kept.cloned())?)
+                entry.insert(self.shared.beliefs.get(key.0).filter(|_| self.held.has(key.user()))?)
             }
         };
         if now > kept.as_of {
@@ -158,7 +186,9 @@ impl Users {
     }
 
     pub fn keep(&mut self, key: BeliefKey, as_of: Time, belief: UserBelief) {
-        self.pending_beliefs.insert(key, Belief { user: key.1, as_of, belief: belief.into() });
+        if self.held.has(key.user()) {
+            self.pending_beliefs.insert(key, Belief { user: key.1, as_of, belief: belief.into() });
+        }
     }
 
     /// The unpublished beliefs about as many of the latest users as fit in `bytes`.
@@ -173,19 +203,20 @@ impl Users {
     }
 
     pub fn adopt(&mut self, UserBeliefs(beliefs): &UserBeliefs) {
-        self.pending_beliefs.extend(beliefs.iter().cloned());
+        self.pending_beliefs.extend(beliefs.iter().filter(|(key, _)| self.held.has(key.user())).cloned());
     }
 
     pub fn publish(&mut self, now: Time, catalog: &Catalog) {
         let Remembered { memories, sightings, beliefs, holds } = &self.shared;
-        let [for_sightings, for_memories, for_beliefs] = [SIGHTINGS, MEMORIES, BELIEFS].map(|share| self.room(share));
+        let [for_sightings, for_memories, for_beliefs] =
+            [SIGHTINGS, MEMORIES, BELIEFS].map(|share| self.room_if_held(share));
         for (key, time, new) in std::mem::take(&mut self.pending_holds) {
             // A request for fewer slots leaves the lower ones as they were.
             let follow = |kept: &mut Held| match kept.until > time {
                 true => kept.items = new.items.iter().chain(kept.items.iter().skip(new.items.len())).copied().collect(),
                 false => kept.clone_from(&new),
             };
-            holds.update(key, time, self.room(HOLDS), || Some(new.clone()), follow);
+            holds.update(key, time, self.room_if_held(HOLDS), || Some(new.clone()), follow);
         }
         for (done, deed) in (1..).zip(self.pending.drain(..)) {
             // A busy epoch's deeds take tens of milliseconds, in which a ranker on the same core would wait whole time slices.
@@ -206,7 +237,7 @@ impl Users {
             memories.update(deed.user.0, deed.time, for_memories, new, |memory| memory.add(&deed, catalog));
         }
         for (key, belief) in std::mem::take(&mut self.pending_beliefs) {
-            beliefs.update(key.0, now, for_beliefs, || Some(belief.clone()), |kept| kept.clone_from(&belief));
+            beliefs.set(key.0, Some(belief), now, for_beliefs);
         }
         memories.reach(now);
         sightings.reach(now);
@@ -299,6 +330,7 @@ impl Clone for Users {
             pending_holds: self.pending_holds.clone(),
             last_clicks: self.last_clicks.copy(),
             bytes: self.bytes,
+            held: self.held,
         }
     }
 }

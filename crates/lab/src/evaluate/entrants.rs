@@ -90,7 +90,7 @@ impl<'s> Entrants<'s> {
     pub fn doubts(&self, runs: &Runs<'_>, replay: &Replay<'_>, estimators: &[Estimator]) -> Vec<String> {
         let mut all = Vec::new();
         for (name, run) in &runs.runs {
-            let mut own: Vec<_> = runs.shortcomings(name, estimators).collect();
+            let mut own = Vec::new();
             match (self.config.policies.get(*name), runs.logged.rows.saturating_sub(run.learnt_rows)) {
                 (Some(&policy), _) => own.extend(doubts(policy, run, replay.log, replay.pools)),
                 (None, 0) => {}

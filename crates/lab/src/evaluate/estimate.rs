@@ -1,6 +1,6 @@
 //! Click rates and lifts from weighted sums, with 95% intervals that hold when clicks are rare.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// Users and visits are hashed into this many groups. Groups of independent users are independent too, so their sums
 /// give the clustered variance, to about 1%, in memory that does not grow with the log.
@@ -10,6 +10,7 @@ pub const GROUPS: usize = 1 << 14;
 const Z: f64 = 1.959_963_984_540_054;
 
 /// Weighted rows and clicks, by group.
+#[derive(Serialize, Deserialize)]
 pub struct Sums {
     groups: Vec<Group>,
     squared_weights: f64,
@@ -17,7 +18,7 @@ pub struct Sums {
     values: [f64; 4],
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Group {
     rows: f64,
     clicks: f64,
@@ -41,6 +42,15 @@ impl Sums {
             let [sizes, squares, least, greatest] = self.values;
             self.values = [sizes + value.abs(), squares + value * value, least.min(value), greatest.max(value)];
         }
+    }
+
+    pub fn merge(&mut self, other: &Sums) {
+        for (own, other) in self.groups.iter_mut().zip(&other.groups) {
+            *own = Group { rows: own.rows + other.rows, clicks: own.clicks + other.clicks };
+        }
+        let (own, more) = (self.values, other.values);
+        self.values = [own[0] + more[0], own[1] + more[1], own[2].min(more[2]), own[3].max(more[3])];
+        self.squared_weights += other.squared_weights;
     }
 
     pub fn rows(&self) -> f64 {

@@ -17,6 +17,7 @@ mod numbered;
 mod page;
 mod periods;
 mod pools;
+mod portion;
 mod precision;
 mod propensities;
 mod reading;
@@ -47,17 +48,17 @@ use masthead_engine::trained::user_key;
 use masthead_engine::{Config, Item, Time};
 use masthead_tables::{Error as TableError, ReadOptions, read_items};
 use rayon::prelude::*;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub use self::breakdown::{Breakdown, Part, SlotBias};
 pub use self::check::{Checkup, Finding, Severity, check};
 use self::entrants::Entrants;
-use self::estimate::Ratio;
 pub use self::estimate::{Difference, Estimate, Lift};
 pub use self::import::{Import, Imported};
 use self::log::{Log, Scope};
 use self::periods::Periods;
 use self::pools::Pools;
+pub use self::portion::Portion;
 pub use self::precision::{PeriodHits, PrecisionResult};
 use self::reading::{Reading, no_room};
 use self::replay::Replay;
@@ -76,7 +77,7 @@ const USUAL_LIFT: f64 = 0.05;
 /// The name of whatever policy served the log.
 pub const LOGGED: &str = "logged";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Estimator {
     /// The click rate of the rows on which a draw from the policy agrees with the log.
@@ -204,6 +205,10 @@ pub enum Error {
 
 /// Equal seeds give equal results on any number of threads, and in any order of the rows.
 pub fn evaluate(path: &Path, settings: &Settings, progress: Progress<'_>) -> Result<Evaluation, Error> {
+    run(path, settings, progress).map(|(evaluation, _)| evaluation)
+}
+
+fn run(path: &Path, settings: &Settings, progress: Progress<'_>) -> Result<(Evaluation, Portion), Error> {
     settings.check().map_err(Error::Settings)?;
     let entrants = Entrants::new(settings)?;
     let (config, baseline) = (&entrants.config, settings.baseline.as_deref().unwrap_or(LOGGED));
@@ -226,7 +231,6 @@ pub fn evaluate(path: &Path, settings: &Settings, progress: Progress<'_>) -> Res
     if logged.rows == 0 {
         return Err(refuse(nothing_to_score(&log, scope)).into());
     }
-    warnings.extend(logged.silence().map(String::from));
     propensities::obstacle(&log, &pools, config).map_or(Ok(()), |cause| Err(refuse(cause)))?;
     let random_buckets =
         propensities::settle(&mut log, &pools, config, &mut warnings).map_err(|cause| no_room(path, cause))?;
@@ -258,22 +262,14 @@ pub fn evaluate(path: &Path, settings: &Settings, progress: Progress<'_>) -> Res
 
     warnings.extend(entrants.doubts(&runs, &replay, &estimators));
     let hits = |name: &str| runs.of(name).map(|run| &run.scores.hits);
-    let mut evaluation = Evaluation {
-        rows: runs.logged.rows,
-        clicks: runs.logged.clicks,
-        outcome: log.outcome.clone(),
-        logged: Ratio::of(&runs.logged.sums).estimate(),
-        baseline: baseline.into(),
-        warnings,
-        precision: names.iter().filter_map(|name| Some(hits(name)?.results(name, hits(baseline)))).flatten().collect(),
-        results: names.iter().flat_map(|name| estimators.iter().map(|each| runs.result(name, *each))).collect(),
-        traffic: runs.logged.traffic(detect),
-        breakdown: None,
-    };
+    let mut evaluation = runs.evaluation(&names, &estimators, log.outcome.clone());
+    evaluation.warnings.extend_from_slice(&warnings);
+    evaluation.precision =
+        names.iter().filter_map(|name| Some(hits(name)?.results(name, hits(baseline)))).flatten().collect();
     if let Some(report) = report {
         report.finish(path, &replay, &runs, &names, &mut evaluation)?;
     }
-    Ok(evaluation)
+    Ok((evaluation, Portion::new(runs, &names, estimators, log.outcome.clone(), warnings)))
 }
 
 impl Settings {

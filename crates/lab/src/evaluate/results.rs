@@ -1,13 +1,16 @@
 //! Each policy's figures, and whether the log can bear them out.
 
+use std::borrow::Borrow;
+
 use foldhash::HashSet;
 use masthead_engine::{Span, Time};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::Estimator;
 use super::estimate::{Difference, Estimate, Lift, Ratio, Sums};
 use super::log::{Log, Scope};
 use super::replay::Run;
+use super::scores::Totals;
+use super::{Estimator, Evaluation};
 
 /// Below this, one click more or less moves an estimate by a percentage point.
 const FEWEST_EFFECTIVE_ROWS: f64 = 100.0;
@@ -41,6 +44,7 @@ pub struct Traffic {
 }
 
 /// The scored rows as they were served.
+#[derive(Serialize, Deserialize)]
 pub struct Logged {
     pub sums: Sums,
     pub rows: usize,
@@ -53,11 +57,17 @@ pub struct Logged {
 }
 
 /// The policies that were run, by name.
-pub struct Runs<'a> {
-    pub runs: Vec<(&'a str, Run<'a>)>,
+pub struct Runs<'a, R = Run<'a>> {
+    pub runs: Vec<(&'a str, R)>,
     pub logged: Logged,
     pub baseline: &'a str,
     pub detect: f64,
+}
+
+impl Borrow<Totals> for Run<'_> {
+    fn borrow(&self) -> &Totals {
+        &self.scores.totals
+    }
 }
 
 impl PolicyResult {
@@ -109,6 +119,13 @@ impl Logged {
         logged
     }
 
+    pub fn merge(&mut self, other: &Logged) {
+        self.sums.merge(&other.sums);
+        (self.rows, self.clicks) = (self.rows + other.rows, self.clicks + other.clicks);
+        self.span = [self.span[0].min(other.span[0]), self.span[1].max(other.span[1])];
+        self.has_choice |= other.has_choice;
+    }
+
     /// Why these rows cannot tell any policy from another, if they cannot.
     pub fn silence(&self) -> Option<&'static str> {
         match self {
@@ -136,10 +153,29 @@ impl Logged {
     }
 }
 
-impl Runs<'_> {
+impl<R: Borrow<Totals>> Runs<'_, R> {
     /// None for the logged policy.
-    pub fn of(&self, name: &str) -> Option<&Run<'_>> {
+    pub fn of(&self, name: &str) -> Option<&R> {
         self.runs.iter().find(|(own, _)| *own == name).map(|(_, run)| run)
+    }
+
+    /// Without precision or a breakdown. Its first warnings are about what the log cannot judge.
+    pub fn evaluation(&self, names: &[&str], estimators: &[Estimator], outcome: Option<String>) -> Evaluation {
+        let shortcomings = self.runs.iter().flat_map(|(name, _)| {
+            self.shortcomings(name, estimators).map(move |shortcoming| format!("`{name}` {shortcoming}"))
+        });
+        Evaluation {
+            rows: self.logged.rows,
+            clicks: self.logged.clicks,
+            outcome,
+            logged: Ratio::of(&self.logged.sums).estimate(),
+            baseline: self.baseline.into(),
+            warnings: self.logged.silence().map(String::from).into_iter().chain(shortcomings).collect(),
+            results: names.iter().flat_map(|name| estimators.iter().map(|each| self.result(name, *each))).collect(),
+            traffic: self.logged.traffic(self.detect),
+            precision: Vec::new(),
+            breakdown: None,
+        }
     }
 
     pub fn result(&self, name: &str, estimator: Estimator) -> PolicyResult {
@@ -167,7 +203,7 @@ impl Runs<'_> {
     }
 
     /// Why the log cannot judge a policy, each reason to follow its name.
-    pub fn shortcomings(&self, name: &str, estimators: &[Estimator]) -> impl Iterator<Item = String> {
+    fn shortcomings(&self, name: &str, estimators: &[Estimator]) -> impl Iterator<Item = String> {
         let skew = self.skewed_weight(name).map(|mean| {
             format!(
                 "has a mean importance weight of {mean:.2}, where 1 is expected: it picks items that the log seldom or never \
@@ -183,21 +219,21 @@ impl Runs<'_> {
         });
         let is_negative = |estimator: &&Estimator| self.ratio(name, **estimator).estimate().ctr < Some(0.0);
         let negative = (estimators.iter().filter(|own| own.needs_a_model()).find(is_negative))
-            .filter(|_| self.logged.are_clicks && self.of(name).is_some_and(|run| run.scores.weighted.rows() > 0.0))
+            .filter(|_| self.logged.are_clicks && self.of(name).is_some_and(|run| run.borrow().weighted.rows() > 0.0))
             .map(|_| "has a negative rate under dr, as the model of clicks is far from them".into());
         skew.into_iter().chain(few).chain(negative)
     }
 
     fn ratio(&self, name: &str, estimator: Estimator) -> Ratio<'_> {
-        self.of(name).map_or(Ratio::of(&self.logged.sums), |run| run.scores.ratio(estimator, &self.logged.sums))
+        self.of(name).map_or(Ratio::of(&self.logged.sums), |run| run.borrow().ratio(estimator, &self.logged.sums))
     }
 
     fn expected(&self, name: &str) -> Option<f64> {
-        Some(self.of(name)?.scores.expected / self.logged.sums.rows())
+        Some(self.of(name)?.borrow().expected / self.logged.sums.rows())
     }
 
     fn skewed_weight(&self, name: &str) -> Option<f64> {
-        skewed_weight(&self.of(name)?.scores.weighted, &self.logged.sums)
+        skewed_weight(&self.of(name)?.borrow().weighted, &self.logged.sums)
     }
 }
 

@@ -4,6 +4,7 @@ use masthead_engine::keys::ItemKey;
 use masthead_engine::rank::{Forecast, seeded};
 use rand::RngExt;
 use rand_xoshiro::Xoshiro256PlusPlus;
+use serde::{Deserialize, Serialize};
 
 use super::Estimator;
 use super::estimate::{GROUPS, Ratio, Sums};
@@ -55,6 +56,14 @@ pub struct Measures<'a> {
 pub struct Scores<'a> {
     measures: Measures<'a>,
     coins: Xoshiro256PlusPlus,
+    pub totals: Totals,
+    pub hits: Hits,
+    pub weights: Vec<f32>,
+}
+
+/// All that the estimators need. Those of several parts of a log add up.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Totals {
     /// Every row, weighted by the policy's chance over the propensity.
     pub weighted: Sums,
     /// The rows on which a draw from the policy agreed with the log, weighted by one over the propensity.
@@ -63,8 +72,6 @@ pub struct Scores<'a> {
     pub expected: f64,
     /// For each group, that less what it expects of the weighted rows.
     corrections: Vec<f64>,
-    pub hits: Hits,
-    pub weights: Vec<f32>,
 }
 
 impl<'a> Scores<'a> {
@@ -72,10 +79,7 @@ impl<'a> Scores<'a> {
         Scores {
             // Every policy tosses the same coins, which sharpens their comparison.
             coins: seeded(measures.seed, [u64::MAX]),
-            weighted: Sums::default(),
-            kept: Sums::default(),
-            expected: 0.0,
-            corrections: vec![0.0; measures.rewards.map_or(0, |_| GROUPS)],
+            totals: Totals { corrections: vec![0.0; measures.rewards.map_or(0, |_| GROUPS)], ..Totals::default() },
             hits: Hits::new(measures.precision_at, measures.periods),
             weights: Vec::new(),
             measures,
@@ -97,21 +101,30 @@ impl<'a> Scores<'a> {
         }
         let weight = f64::from(row.weight) / row.propensity;
         self.hits.add(row, |slot| choice.chance(item, slot));
-        self.weighted.add(row.group, chance * weight, row.value);
+        self.totals.weighted.add(row.group, chance * weight, row.value);
         if kept {
-            self.kept.add(row.group, weight, row.value);
+            self.totals.kept.add(row.group, weight, row.value);
         }
         if let Some(rewards) = self.measures.rewards {
             let (reward, mut expected) = (rewards.at(log, visits, row), 0.0);
             choice.for_each_in(row.slot, |other, chance| expected += chance * reward(other));
-            self.expected += f64::from(row.weight) * expected;
-            self.corrections[usize::from(row.group)] +=
+            self.totals.expected += f64::from(row.weight) * expected;
+            self.totals.corrections[usize::from(row.group)] +=
                 f64::from(row.weight) * expected - chance * weight * reward(item);
         }
         if let Some(estimator) = self.measures.weights_under {
             self.weights.push((weight * if estimator == Estimator::Replay { kept.into() } else { chance }) as f32);
         }
         kept
+    }
+}
+
+impl Totals {
+    pub fn merge(&mut self, other: &Totals) {
+        self.weighted.merge(&other.weighted);
+        self.kept.merge(&other.kept);
+        self.expected += other.expected;
+        self.corrections.iter_mut().zip(&other.corrections).for_each(|(own, more)| *own += more);
     }
 
     /// For `direct` it is that of `dr`, which says how far the model may be wrong.

@@ -15,6 +15,8 @@ use masthead_store::disk::Folder;
 use masthead_tables::{ImpressionColumns, ImpressionWriter, Progress};
 use rows::Rows;
 use serde::Serialize;
+
+use crate::place::Destination;
 use survey::Survey;
 
 /// About how many thousandths of the work the survey is.
@@ -40,6 +42,8 @@ pub struct Exported {
 pub fn export(data: &Path, out: &Path, progress: Progress<'_>) -> Result<Exported, Error> {
     let folder = Folder::visit(data);
     let archive = Archive::open(&folder)?;
+    let destination = Destination::of(out)?;
+    let out = &destination.local;
     // A bad name or place for the output should not wait for a long survey to be found out.
     drop(ImpressionWriter::create(out, &ImpressionColumns::default())?);
 
@@ -57,7 +61,9 @@ pub fn export(data: &Path, out: &Path, progress: Progress<'_>) -> Result<Exporte
     let crowded = "there are too many names of features or outcomes for a table; the rarest have no column";
     let warnings =
         (survey.features.some_left_out || survey.outcomes.some_left_out).then(|| crowded.into()).into_iter().collect();
-    Ok(Exported { visits: survey.visits, rows: table.finish()?, clicks, warnings })
+    let rows = table.finish()?;
+    destination.deliver()?;
+    Ok(Exported { visits: survey.visits, rows, clicks, warnings })
 }
 
 /// The first of the two passes, which share `progress`.
@@ -93,7 +99,7 @@ pub(crate) fn join(
                 match record {
                     Record::Visit(_) => visits += 1,
                     Record::Pool(pool) => rows.add_pool(pool),
-                    Record::Event(_) | Record::Credit(_) | Record::Control(..) | Record::Lesson(_) => {}
+                    _ => {}
                 }
                 take(record, &mut rows)?;
             }

@@ -93,7 +93,7 @@ impl Survey {
                 Edit::Remove(id) => self.add_item(&id),
                 edit => edit.items().iter().for_each(|item| self.add_item(&item.id)),
             },
-            Record::Control(..) | Record::Lesson(_) => {}
+            Record::Control(..) | Record::Lesson(_) | Record::Followed(_) => {}
         }
     }
 

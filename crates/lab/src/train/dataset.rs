@@ -61,6 +61,11 @@ impl Observation {
 impl Dataset {
     /// Leaves out rows with no response or no weight, and those from when tracking was broken.
     pub fn new(source: Rows, items: &[Item]) -> Result<Dataset, Error> {
+        Dataset::in_terms_of(None, source, items)
+    }
+
+    /// Likewise with the terms, the link and the slots' weights of another model, if there is one. It must have one module.
+    pub(super) fn in_terms_of(other: Option<&Trained>, source: Rows, items: &[Item]) -> Result<Dataset, Error> {
         let mut order = source.in_time_order();
         order.retain(|&index| source.rows[index as usize].is_evidence());
         let described = source.described_items(items);
@@ -72,6 +77,11 @@ impl Dataset {
         };
         drop(unordered);
         let link = link_of(&rows)?;
+        if other.is_some_and(|other| (other.link() == Link::Clicks) != (link == Link::Clicks)) {
+            return Err(Error::Data(
+                "some parts' responses are all from 0 to 1, and others' are not; use fewer parts".into(),
+            ));
+        }
 
         let items: Vec<_> =
             renumber(&mut rows, described.len(), |row| &mut row.item).map(|old| described[old].clone()).collect();
@@ -84,9 +94,10 @@ impl Dataset {
                 module_ids.len()
             )));
         }
-        let slot_weights = match link {
-            Link::Clicks => slots::weights(&rows, module_ids.len()),
-            Link::Ratings { .. } => vec![Vec::new(); module_ids.len()],
+        let slot_weights = match (other, link) {
+            (Some(other), _) => vec![other.modules[0].slot_weights.clone()],
+            (_, Link::Clicks) => slots::weights(&rows, module_ids.len()),
+            (_, Link::Ratings { .. }) => vec![Vec::new(); module_ids.len()],
         };
         let modules: Vec<_> =
             module_ids.into_iter().zip(slot_weights).map(|(id, slot_weights)| Module { id, slot_weights }).collect();
@@ -112,10 +123,11 @@ impl Dataset {
         rows.iter().rev().for_each(|row| first[user_of[row.visitor as usize] as usize] = row.visitor as usize);
         let first = first.into_iter().map(|at| &visitors.entries[at].1.features);
         let known: Vec<_> = users().zip(first).map(|(user, first)| with_interests_of(first, &user.features)).collect();
-        let (user, user_features) = encode(known.iter().map(|features| &**features));
-        let (item, item_features) = encode(items.iter().map(|item| &item.features));
+        let given = other.map(|other| &other.encoders);
+        let (user, user_features) = encode(given.map(|own| &own.user), known.iter().map(|features| &**features));
+        let (item, item_features) = encode(given.map(|own| &own.item), items.iter().map(|item| &item.features));
         let (observation, observation_features) =
-            encode(order.iter().filter_map(|&index| features.get(index as usize)));
+            encode(given.map(|own| &own.observation), order.iter().filter_map(|&index| features.get(index as usize)));
         let observe = |row: Row| Observation {
             time: row.time,
             user: user_of[row.visitor as usize],
@@ -199,7 +211,11 @@ fn renumber<F: Fn(&mut Row) -> &mut u32>(rows: &mut [Row], count: usize, field: 
     old.into_iter()
 }
 
-fn encode<'f>(rows: impl Iterator<Item = &'f Features>) -> (Encoder, Sparse) {
+fn encode<'f>(given: Option<&Encoder>, rows: impl Iterator<Item = &'f Features>) -> (Encoder, Sparse) {
+    if let Some(encoder) = given {
+        let width = Vec::from(encoder.clone()).len();
+        return (encoder.clone(), Sparse::from_rows(width, rows.map(|features| encoder.encode(features))));
+    }
     let Columns { terms, rows } = Columns::of(rows.collect(), LEAST_SUPPORT, MOST_TERMS);
     (terms.into(), rows)
 }

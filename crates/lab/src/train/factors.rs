@@ -24,6 +24,28 @@ const GREATEST_SHARE_OF_ITEMS: f64 = 0.25;
 const REGRESSED_WORDS_AN_ITEM: usize = 100;
 
 pub(super) fn train(data: &Dataset, settings: &Settings, progress: Progress<'_>) -> Result<Trained, Error> {
+    let (factors, words, neighbours) = pose(data, settings, None, |problem, own| factors::fit(problem, own, progress))?;
+    let mut model = data.model(settings.kind, Factorisation { factors, words }.into());
+    match neighbours {
+        Some(Neighbours { guests, .. }) if settings.graph.as_ref().is_some_and(|graph| graph.is_of_users) => {
+            model.user_ids.extend(guests);
+            model.users = model.user_ids.iter().map(|id| user_key(id)).collect();
+        }
+        Some(Neighbours { guests, .. }) => {
+            model.items = model.items.keys().iter().copied().chain(guests.iter().map(|id| ItemKey::of(id))).collect();
+        }
+        None => {}
+    }
+    Ok(model)
+}
+
+/// Lends `solve` the data as a problem. Unless `words` are given, they are chosen from the items.
+pub(super) fn pose<T>(
+    data: &Dataset,
+    settings: &Settings,
+    words: Option<&ItemWords>,
+    solve: impl FnOnce(Problem<'_>, factors::Settings) -> T,
+) -> Result<(T, ItemWords, Option<Neighbours>), Error> {
     let Settings { kind, seed, .. } = *settings;
     let structure = match kind {
         Kind::FeatureOnly => Structure::FeatureOnly,
@@ -36,8 +58,8 @@ pub(super) fn train(data: &Dataset, settings: &Settings, progress: Progress<'_>)
         return Err(Error::Settings(format!("{kind} takes a rank from 1 to {GREATEST_RANK}, and at least one sweep")));
     }
     let has_topics = matches!(structure, Structure::Topics { .. });
-    let (words, texts) =
-        read_items(data, if prior == Prior::Zero && !has_topics { 0 } else { settings.words.unwrap_or(WORDS) });
+    let most_words = if prior == Prior::Zero && !has_topics { 0 } else { settings.words.unwrap_or(WORDS) };
+    let (words, texts) = read_items(data, most_words, words);
     let corpus = has_topics.then(|| corpus(data, &words, &texts, kind)).transpose()?;
     let word_rows = (!has_topics).then(|| {
         Sparse::from_rows(words.width(), texts.par_iter().map(|text| words.row_of(&[], text)).collect::<Vec<_>>())
@@ -74,26 +96,16 @@ pub(super) fn train(data: &Dataset, settings: &Settings, progress: Progress<'_>)
         contexts: contexts(data, &settings.contexts)?,
         corpus,
     };
-    let factors = factors::fit(problem, factors::Settings { structure, prior, rank, sweeps, seed }, progress);
-
-    let mut model = data.model(kind, Factorisation { factors, words }.into());
-    match neighbours {
-        Some(Neighbours { guests, .. }) if is_of_users => {
-            model.user_ids.extend(guests);
-            model.users = model.user_ids.iter().map(|id| user_key(id)).collect();
-        }
-        Some(Neighbours { guests, .. }) => {
-            model.items = model.items.keys().iter().copied().chain(guests.iter().map(|id| ItemKey::of(id))).collect();
-        }
-        None => {}
-    }
-    Ok(model)
+    Ok((solve(problem, factors::Settings { structure, prior, rank, sweeps, seed }), words, neighbours))
 }
 
 /// A vocabulary of at most so many words, and the words of each item.
-fn read_items(data: &Dataset, most: usize) -> (ItemWords, Vec<Vec<String>>) {
+fn read_items(data: &Dataset, most: usize, given: Option<&ItemWords>) -> (ItemWords, Vec<Vec<String>>) {
     let texts: Vec<_> =
         data.items.par_iter().map(|item| if most == 0 { Vec::new() } else { ItemWords::of(item) }).collect();
+    if let Some(words) = given {
+        return (words.clone(), texts);
+    }
     let vocabulary = Vocabulary::fit(&texts, LEAST_ITEMS_A_WORD, GREATEST_SHARE_OF_ITEMS, most);
     (ItemWords { vocabulary, first_column: 0, most_an_item: REGRESSED_WORDS_AN_ITEM }, texts)
 }

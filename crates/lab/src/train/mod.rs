@@ -10,6 +10,7 @@ mod journal;
 mod kind;
 pub mod metrics;
 mod neighbourhood;
+pub mod parts;
 mod popularity;
 mod predict;
 mod regression;

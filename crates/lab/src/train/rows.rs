@@ -116,6 +116,14 @@ impl Rows {
         });
     }
 
+    /// Gives how many there were.
+    pub(super) fn pool_modules(&mut self) -> usize {
+        self.rows.iter_mut().for_each(|row| row.module = 0);
+        let count = std::mem::take(&mut self.modules).entries.len();
+        self.modules.number(ModuleKey::of(""), String::new);
+        count
+    }
+
     pub fn len(&self) -> usize {
         self.rows.len()
     }

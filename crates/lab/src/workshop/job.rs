@@ -160,8 +160,7 @@ pub(super) fn check_size(bytes: u64) -> Result<(), String> {
 
 fn load(path: &Path, is_trained: bool, history: &dyn History) -> Result<Fitted, TableError> {
     let refuse = |cause: &str| TableError::new(path, cause);
-    let bytes = path.metadata().map_err(|cause| TableError::new(path, cause))?.len();
-    check_size(bytes).map_err(|cause| refuse(&cause))?;
+    check_size(crate::place::stamp(path)?.1).map_err(|cause| refuse(&cause))?;
     if !is_trained {
         let mistaken = || refuse("this is a trained model, and a policy takes it as `trained`, not as `segments`");
         let segments = segment::load(path).map_err(|error| train::load(path).map_or(error, |_| mistaken()));

@@ -8,7 +8,7 @@ mod job;
 mod retraining;
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::PathBuf;
 use std::time::SystemTime;
 
 use masthead_engine::config::{Recipe, Training};
@@ -40,6 +40,8 @@ pub struct Workshop {
     seed: u64,
     /// What each model was last tried on, so that one which cannot be made is not tried again and again.
     tried: HashMap<ModelKey, Occasion>,
+    /// Of the models' files that were there when it last looked.
+    stamps: HashMap<PathBuf, (SystemTime, u64)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -62,7 +64,15 @@ impl Workshop {
                 path.metadata().map_err(|cause| masthead_tables::Error::new(path, cause))?;
             }
         }
-        Ok(Workshop { seed, tried: HashMap::new() })
+        Ok(Workshop { seed, tried: HashMap::new(), stamps: HashMap::new() })
+    }
+
+    /// Sees which of the models' files have changed. This may wait for the network, so it is apart from [`Workshop::due`].
+    pub fn look_at_files(&mut self, config: &Config) {
+        let files = config
+            .models_in_use()
+            .filter_map(|(_, recipe)| if let Recipe::File(path) = recipe { Some(path) } else { None });
+        self.stamps = files.filter_map(|path| Some((path.clone(), crate::place::stamp(path).ok()?))).collect();
     }
 
     /// Those that are due, and those that someone has `asked` for. Each comes up once, whatever comes of it.
@@ -72,6 +82,7 @@ impl Workshop {
 
     /// Those that are due and need no traffic, which a site should not start without.
     pub fn given(&mut self, state: &State) -> Vec<Job> {
+        self.look_at_files(state.config());
         self.jobs(state, &[], |recipe| !recipe.is_fitted())
     }
 
@@ -81,7 +92,7 @@ impl Workshop {
             let (key, is_asked) = (ModelKey::of(name), asked.contains(&ModelKey::of(name)));
             let installed = state.models().get(&key).filter(|model| model.recipe == *recipe);
             let occasion = match recipe {
-                Recipe::File(path) => Occasion::File(stamp(path)),
+                Recipe::File(path) => Occasion::File(self.stamps.get(path).copied()),
                 _ => Occasion::Traffic { time: state.now(), slates: state.slates() },
             };
             if is_asked || is_due(recipe, installed.map(|model| &**model), self.tried.get(&key), occasion) {
@@ -110,9 +121,4 @@ fn is_due(recipe: &Recipe, installed: Option<&Installed>, tried: Option<&Occasio
         && last.map_or(slates >= FIRST_FIT, |(then, before)| {
             slates >= (GROWTH * before).max(FIRST_FIT) || (time - then >= every && slates >= before + FIRST_FIT)
         })
-}
-
-fn stamp(path: &Path) -> Option<(SystemTime, u64)> {
-    let metadata = path.metadata().ok()?;
-    Some((metadata.modified().ok()?, metadata.len()))
 }

@@ -1,5 +1,6 @@
 //! A file for each command: its arguments, and a `run` that calls the library and prints.
 
+pub mod backup;
 pub mod check;
 pub mod demo;
 pub mod evaluate;

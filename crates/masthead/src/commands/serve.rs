@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use masthead_engine::users::Partitions;
 use masthead_server::{Options, Server, stop_signal};
 
 use crate::config_file::ConfigFile;
@@ -28,6 +29,12 @@ pub struct Arguments {
     /// With a manual clock and a new folder, makes the same requests get the same slates
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
+    /// Be a node of the cluster on this NATS, as in nats://a:4222,nats://b:4222; every node needs the same admin key
+    #[arg(long, value_name = "URL", env = "MASTHEAD_NATS", hide_env_values = true)]
+    nats: Option<String>,
+    /// Remember only this part of the users, as in 2/3, and ask other nodes about the rest
+    #[arg(long, value_name = "K/N", requires = "nats")]
+    users: Option<Partitions>,
 }
 
 #[derive(Clone, PartialEq, clap::ValueEnum)]
@@ -43,10 +50,12 @@ pub fn run(arguments: Arguments) -> Result<()> {
         manual_clock: arguments.clock == Clock::Manual,
         seed: arguments.seed,
         admin_key: std::env::var_os(ADMIN_KEY).map(|key| key.to_string_lossy().into_owned()),
+        nats: arguments.nats,
+        users: arguments.users.unwrap_or_default(),
     };
     network::runtime()?.block_on(async {
         let stop = stop_signal()?;
-        let server = Server::open(options)?;
+        let server = tokio::task::spawn_blocking(|| Server::open(options)).await??;
         let listener = network::listen(&arguments.listen).await?;
         let address = listener.local_addr()?;
         print(format_args!("Masthead is listening on http://{address}"))?;

@@ -1,9 +1,10 @@
-//! `masthead serve`, as a real process over real HTTP.
+//! `masthead serve`, as a real process over real HTTP. With `MASTHEAD_TEST_ON_NATS` set, each server is a cluster of one.
 
 mod access;
 mod accounts;
 mod api;
 mod client;
+mod cluster;
 mod durability;
 mod export;
 mod feeds;
@@ -14,6 +15,7 @@ mod import;
 mod limits;
 mod mock;
 mod models;
+mod nats;
 mod overview;
 mod process;
 mod retraining;

@@ -9,12 +9,15 @@ use std::{fs, thread};
 use tempfile::TempDir;
 
 use crate::client::Client;
+use crate::nats::Nats;
 
 pub const ADMIN_KEY: &str = "the-admin-key";
 
 /// A data folder and a config file.
 pub struct Site {
     folder: TempDir,
+    /// Its own, when the tests are run on NATS.
+    nats: Option<Nats>,
 }
 
 pub struct Server {
@@ -24,9 +27,14 @@ pub struct Server {
 
 impl Site {
     pub fn new(config: &str) -> Site {
+        Site { nats: std::env::var_os("MASTHEAD_TEST_ON_NATS").map(|_| Nats::start(1)), ..Site::alone(config) }
+    }
+
+    /// For a test of what only a server that is alone does, or one that brings its own NATS.
+    pub fn alone(config: &str) -> Site {
         let folder = tempfile::tempdir().unwrap();
         fs::write(folder.path().join("masthead.toml"), config).unwrap();
-        Site { folder }
+        Site { folder, nats: None }
     }
 
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
@@ -36,6 +44,7 @@ impl Site {
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_masthead"));
         command.current_dir(self.folder.path()).args(arguments.split_whitespace()).env("MASTHEAD_ADMIN_KEY", ADMIN_KEY);
+        command.envs(self.nats.as_ref().map(|nats| ("MASTHEAD_NATS", nats.urls())));
         command
     }
 

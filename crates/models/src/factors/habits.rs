@@ -51,6 +51,11 @@ pub(super) fn audiences(items: usize, surpluses: impl Iterator<Item = (u32, f32)
         sums[item as usize] = (sums[item as usize].0 + f64::from(surplus), sums[item as usize].1 + 1.0);
         squares += f64::from(surplus).powi(2);
     }
+    audiences_of(&sums, squares)
+}
+
+/// Likewise, from each item's sum and count of surpluses, and the sum of all their squares.
+pub(super) fn audiences_of(sums: &[(f64, f64)], squares: f64) -> Vec<f32> {
     let seen = || sums.iter().filter(|(_, count)| *count > 0.0);
     let (total, rows) = seen().fold((0.0, 0.0), |all, item| (all.0 + item.0, all.1 + item.1));
     let (mean, groups) = (total / f64::max(rows, 1.0), seen().count() as f64);

@@ -18,6 +18,7 @@ mod flexible;
 mod habits;
 mod layer;
 mod likelihood;
+pub mod parts;
 mod population;
 mod regression;
 mod setup;

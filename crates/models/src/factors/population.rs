@@ -142,6 +142,11 @@ impl Roots {
         }
     }
 
+    pub fn append(&mut self, other: Roots) {
+        self.units.extend(other.units);
+        self.entries.extend(other.entries);
+    }
+
     pub fn covariance(&self, id: usize, width: usize) -> Vec<f32> {
         let mut entries = self.entries[id * width * (width + 1) / 2..].iter();
         let mut root = vec![0.0; width * width];

@@ -72,6 +72,8 @@ impl Demo {
             manual_clock: true,
             seed: Some(seed),
             admin_key: None,
+            nats: None,
+            users: Default::default(),
         })?;
         let readers = Readers::start(server.service().clone(), seed).await?;
         let account = server.service().grant(EDITOR.into(), Role::Editor, hash_password(&new_key()));

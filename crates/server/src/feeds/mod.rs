@@ -79,8 +79,9 @@ impl Service {
     /// Runs until it is dropped.
     pub(crate) async fn follow_feeds(self: &Arc<Self>) -> ! {
         loop {
-            for (module, feed) in self.feeds.due(&self.settings(), self.now()) {
-                drop(self.refresh(module, feed));
+            if self.is_on_duty() {
+                let due = self.feeds.due(&self.settings(), self.now());
+                due.into_iter().for_each(|(module, feed)| drop(self.refresh(module, feed)));
             }
             tokio::time::sleep(ROUND).await;
         }

@@ -21,8 +21,8 @@ struct ClockRequest {
 }
 
 /// A server listens only once it can rank, and goes on ranking whatever else fails, so to answer at all is to be well.
-pub(super) async fn health() -> Response {
-    body::json(&json!({"status": "ok"}))
+pub(super) async fn health(State(service): State<Arc<Service>>) -> Response {
+    body::json(&json!({"status": if service.is_stale() { "stale" } else { "ok" }}))
 }
 
 pub(super) async fn alarms(State(service): State<Arc<Service>>, headers: HeaderMap) -> Result<Response, Problem> {

@@ -67,6 +67,8 @@ struct Reply<'a> {
     visit: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     visitor: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stale: Option<bool>,
     modules: SmallVec<ModuleReply<'a>, 2>,
 }
 
@@ -119,6 +121,7 @@ pub(super) async fn rank(service: &Service, request: Request, client: Option<Cli
         Some(client) => admit(service, client, &modules),
         None => Treatment::Counted,
     };
+    service.host(user_id.as_deref(), modules.iter().map(|module| ModuleKey::of(&module.id))).await;
     let visitor = (user_id.is_none() && consent == Some(true)).then(|| service.tokens.new_visitor());
 
     let named = modules.iter().enumerate().map(|(at, module)| module.named(at, service, treatment));
@@ -131,7 +134,12 @@ pub(super) async fn rank(service: &Service, request: Request, client: Option<Cli
             candidates: named.matches.as_deref(),
         });
         let visit = served.ticket.as_ref().map_or_else(|| NOT_COUNTED.into(), |ticket| service.tokens.seal(ticket));
-        body::json(&Reply { visit, visitor: visitor.as_deref(), modules: modules.collect() })
+        body::json(&Reply {
+            visit,
+            visitor: visitor.as_deref(),
+            stale: service.is_stale().then_some(true),
+            modules: modules.collect(),
+        })
     };
     Ok(service.rank(
         &asks,

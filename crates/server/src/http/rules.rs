@@ -14,7 +14,7 @@ use masthead_engine::rules::{Amendment, Effect, Entry, Rule, RuleId, Standing};
 use masthead_engine::{Ranker, Span, Time};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::sync::oneshot;
+use tokio::sync::watch;
 
 use super::caller::{holder, require};
 use super::modules::{Named, named, query};
@@ -152,17 +152,17 @@ async fn change(
 async fn amend(
     service: &Arc<Service>,
     editor: String,
-    amendment: impl FnOnce(Time) -> Result<Amendment, Problem> + Send + 'static,
+    amendment: impl FnOnce(Time) -> Result<Amendment, Problem> + Clone + Send + 'static,
 ) -> Result<Value, Problem> {
-    let (tell, id) = oneshot::channel();
-    let change = |service: &Service, now| {
+    let (tell, id) = watch::channel(None);
+    let change = move |service: &Service, now| {
         let (amendment, book) = (amendment(now)?, service.ranker.load().basis().catalog.rules().clone());
         book.check(&amendment, now).map_err(|refusal| Problem::conflict(refusal.reason).at(refusal.field))?;
-        tell.send(book.subject(&amendment)).ok();
+        tell.send_replace(Some(book.subject(&amendment)));
         Ok((now, Control::Rules(amendment, editor)))
     };
     service.change(change).await?;
-    find(service, id.await.expect("the change was made"))
+    find(service, id.borrow().expect("the change was made"))
 }
 
 /// Refuses a module or an item that is not there, as a slip would otherwise pass in silence. A pull may come before its item.

@@ -33,7 +33,7 @@ struct SitePatch {
     webhook: Option<Option<String>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "an object")]
 struct ModulePatch {
     public: Option<bool>,

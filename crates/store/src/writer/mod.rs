@@ -1,5 +1,7 @@
 //! The journal's one writer. It joins events to their visits, and commits whatever is waiting with a single sync.
 
+mod following;
+
 use std::collections::VecDeque;
 use std::collections::hash_map::Entry;
 use std::ops::Range;
@@ -9,15 +11,15 @@ use foldhash::{HashMap, HashSet};
 use masthead_engine::join::{Checked, Joined, Marks, Ticket};
 use masthead_engine::keys::PoolKey;
 use masthead_engine::record::{Control, VisitId};
-use masthead_engine::{Config, Journaled, Record, Time};
+use masthead_engine::{Config, Journaled, Record, State, Time};
 
-use crate::intake::{QueuedVisit, Request, widen};
+use crate::intake::{Answer, Demand, QueuedVisit, Request, widen};
 use crate::journal::Appender;
 use crate::ledger::Ledger;
 use crate::{Error, Intake, Position, Receipt, Unavailable};
 
 /// Keeps frames small, and so keeps cheap each failed attempt to write a long backlog.
-const VISITS_A_FRAME: usize = 2_048;
+pub(crate) const VISITS_A_FRAME: usize = 2_048;
 
 /// Records that have just become durable. The state must take in every batch, in order.
 #[derive(Debug)]
@@ -40,7 +42,7 @@ pub struct Writer {
     appender: Appender,
     ledger: Ledger,
     config: Arc<Config>,
-    /// As of the start of this run.
+    /// As of the start of this run, unless it follows a cluster.
     journaled: Journaled,
     /// Visits that have been taken and not yet stored.
     backlog: VecDeque<QueuedVisit>,
@@ -58,17 +60,22 @@ struct Draft {
 }
 
 impl Writer {
-    pub(crate) fn new(appender: Appender, ledger: Ledger, config: Arc<Config>, journaled: Journaled) -> Writer {
+    pub(crate) fn new(appender: Appender, ledger: Ledger) -> Writer {
         Writer {
             intake: Arc::new(Intake::new()),
             appender,
             ledger,
-            config,
-            journaled,
+            config: Arc::default(),
+            journaled: Journaled::default(),
             backlog: VecDeque::new(),
             announced: HashSet::default(),
             outage: None,
         }
+    }
+
+    pub(crate) fn resume_from(&mut self, state: &State) {
+        (self.config, self.journaled) = (state.config().clone(), state.journaled().clone());
+        self.ledger.close_before(self.journaled.closed_before);
     }
 
     pub fn intake(&self) -> &Arc<Intake> {
@@ -116,27 +123,39 @@ impl Writer {
         self.backlog.extend(work.visits);
         work.overflow.into_iter().for_each(|times| widen(&mut self.outage, times));
         if let Err(error) = self.store(&mut work.requests, now, follow) {
-            if self.intake.failure().is_none() {
-                tracing::error!("cannot write to the journal; ranking goes on, and writes are refused: {error}");
-            }
-            // Callers learn the cause, but not where this server keeps its files.
-            let reason = Unavailable(match error {
-                Error::Io { cause, .. } => format!("the journal cannot be written: {cause}"),
-                _ => "the data folder is damaged; see the server's log".into(),
-            });
-            self.intake.attempted(Err(reason.clone()));
-            for request in work.requests {
-                if let Request::Events { arrived, .. } = request {
-                    widen(&mut self.outage, arrived..arrived);
-                }
-                request.refuse(reason.clone());
-            }
+            let reason = error.for_callers();
+            self.intake.note_failure(Some(reason.clone()), error);
+            work.requests.into_iter().for_each(|request| request.refuse(&reason, &mut self.outage));
         }
         work.closing
     }
 
     /// Answers and removes `requests` if it succeeds. They go in the last frame, so that their visits precede them.
     fn store(&mut self, requests: &mut Vec<Request>, now: Time, follow: &mut impl FnMut(Batch)) -> Result<(), Error> {
+        self.roll_if_full(now, follow)?;
+        while self.backlog.len() > VISITS_A_FRAME {
+            follow(self.commit(Draft::default())?);
+            self.intake.note_failure(None, "");
+        }
+        let mut draft = Draft::default();
+        if let Some(outage) = &self.outage {
+            draft.records.push(Record::Control(now, Control::Outage(outage.start..now.max(outage.end))));
+        }
+        let answers = requests.iter().map(|request| self.draft(&request.demand, &mut draft));
+        let answers = answers.collect::<Result<Vec<_>, _>>()?;
+        if !(draft.records.is_empty() && self.backlog.is_empty()) {
+            follow(self.commit(draft)?);
+            self.intake.note_failure(None, "");
+            self.outage = None;
+        }
+        for (request, answer) in requests.drain(..).zip(answers) {
+            (request.reply)(Ok(Answer { position: self.appender.position(), ..answer }));
+        }
+        self.save_ledger_if_due();
+        Ok(())
+    }
+
+    fn roll_if_full(&mut self, now: Time, follow: &mut impl FnMut(Batch)) -> Result<(), Error> {
         if self.appender.is_full(self.config.retention, now) {
             self.appender.roll(now)?;
             self.announced.clear();
@@ -144,34 +163,24 @@ impl Writer {
             self.ledger.save(self.appender.position());
             follow(Batch { records: Vec::new(), progress: self.progress(), new_segment: true });
         }
-        while self.backlog.len() > VISITS_A_FRAME {
-            follow(self.commit(Draft::default())?);
-        }
-        let mut draft = Draft::default();
-        if let Some(outage) = &self.outage {
-            draft.records.push(Record::Control(now, Control::Outage(outage.start..now.max(outage.end))));
-        }
-        let mut receipts = VecDeque::new();
-        for request in requests.iter() {
-            match request {
-                Request::Events { events, arrived, .. } => receipts.push_back(self.join(events, *arrived, &mut draft)?),
-                Request::Records { records, .. } => draft.records.extend_from_slice(records),
-            }
-        }
-        if !(draft.records.is_empty() && self.backlog.is_empty()) {
-            follow(self.commit(draft)?);
-            self.outage = None;
-        }
-        for request in requests.drain(..) {
-            match request {
-                Request::Events { reply, .. } => reply(Ok(receipts.pop_front().expect("each request was joined"))),
-                Request::Records { reply, .. } => reply(Ok(self.appender.position())),
-            }
-        }
+        Ok(())
+    }
+
+    pub(crate) fn save_ledger_if_due(&mut self) {
         if self.ledger.is_due() {
             self.ledger.save(self.appender.position());
         }
-        Ok(())
+    }
+
+    /// Adds what is demanded to the draft. The answer lacks its position.
+    fn draft(&mut self, demand: &Demand, draft: &mut Draft) -> Result<Answer, Error> {
+        let mut answer = Answer::default();
+        match demand {
+            Demand::Events { events, arrived } => answer.receipts = self.join(events, *arrived, draft)?,
+            Demand::Records(records) => draft.records.extend_from_slice(records),
+            Demand::Change { record, .. } => draft.records.push((**record).clone()),
+        }
+        Ok(answer)
     }
 
     fn join(&mut self, events: &[(Ticket, Checked)], arrived: Time, draft: &mut Draft) -> Result<Vec<Receipt>, Error> {
@@ -227,10 +236,7 @@ impl Writer {
             }
             return Err(error);
         }
-        if self.intake.failure().is_some() {
-            tracing::info!("the journal can be written again");
-        }
-        self.intake.attempted(Ok(rest.iter().map(|(_, bytes)| bytes).sum()));
+        self.intake.release(rest.iter().map(|(_, bytes)| bytes).sum());
         self.ledger.extend(draft.marks);
         Ok(Batch { records, progress: self.progress(), new_segment: false })
     }
