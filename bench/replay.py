@@ -125,7 +125,6 @@ def mabwiser(log: Path) -> Callable[[], float]:
 
 def package(log: Path, policy: str, source: str) -> Callable[[], float]:
     import polars as pl
-
     import pyarrow as pa
 
     import masthead

@@ -5,7 +5,7 @@ Wherever a table is asked for, give a path, or a pandas, Polars or Arrow table. 
 
 from ._call import MastheadWarning, Options, Progress
 from ._engine import Ask, Engine
-from ._evaluate import Checkup, Evaluation, check, evaluate
+from ._evaluate import Checkup, Evaluation, Settings, check, evaluate
 from ._model import Model, Predictions, predict, train
 from ._native import Error, Visit
 from ._segmenter import Segmenter, segment
@@ -24,6 +24,7 @@ __all__ = [
     "Predictions",
     "Progress",
     "Segmenter",
+    "Settings",
     "Shaped",
     "Visit",
     "World",

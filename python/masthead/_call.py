@@ -38,8 +38,8 @@ class Options(TypedDict, total=False):
 class Call:
     """The native code reads its attributes."""
 
-    def __init__(self, options: Options) -> None:
-        if unknown := options.keys() - Options.__optional_keys__:
+    def __init__(self, options: Options, allowed: Any = Options) -> None:
+        if unknown := options.keys() - allowed.__optional_keys__:
             raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
         features = options.get("features")
         self.frames: list[tuple[str, Table]] = []
@@ -63,11 +63,6 @@ class Call:
         elif self._progress:
             self._draw(stage, done, total)
 
-    def warn(self, document: dict[str, Any]) -> None:
-        document["warnings"] = [in_python(text) for text in document["warnings"]]
-        for text in document["warnings"]:
-            warnings.warn(text, MastheadWarning, stacklevel=3)
-
     def __enter__(self) -> Self:
         return self
 
@@ -88,6 +83,13 @@ class Call:
                 self._bar.set_description_str(stage)
                 self._bar.reset(total)
             self._bar.update(done - self._bar.n)
+
+
+def warn(document: dict[str, Any]) -> None:
+    """Call it from the function that the user called."""
+    document["warnings"] = [in_python(text) for text in document["warnings"]]
+    for text in document["warnings"]:
+        warnings.warn(text, MastheadWarning, stacklevel=3)
 
 
 def listed(values: object) -> list[object]:

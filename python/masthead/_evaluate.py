@@ -1,15 +1,17 @@
 """What each policy would have got on a log, and what is wrong with one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Unpack
+from typing import Any, TypeVar, Unpack
 
 from . import _native
-from ._call import Call, Options, in_python, listed
+from ._call import Call, Options, in_python, listed, warn
 from ._model import Model
 from ._setup import Config, setup
 from ._tables import FilePath, Source, Table, like
 from ._times import Moment, milliseconds, spelt
+
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -47,64 +49,69 @@ class Checkup:
     """Whether no finding is an error."""
 
 
-def evaluate(
-    log: Source,
-    policies: str | Sequence[str] = (),
-    *,
-    items: Source | None = None,
-    estimators: str | Sequence[str] = (),
-    baseline: str | None = None,
-    config: Config | None = None,
-    model: Model | FilePath | None = None,
-    grid: Mapping[str, Sequence[object]] | None = None,
-    scores: Source | Mapping[str, Source] | None = None,
-    rewards: Source | None = None,
-    trained_until: Moment | None = None,
-    start: Moment | None = None,
-    end: Moment | None = None,
-    module: str | None = None,
-    slots: int | Sequence[int] = (),
-    outcome: str | None = None,
-    precision: int | Sequence[int] = (),
-    detect: float | None = None,
-    megabytes: int | None = None,
-    report: FilePath | None = None,
-    segments: FilePath | None = None,
-    topic: str | None = None,
-    seed: int = 1,
-    **options: Unpack[Options],
-) -> Evaluation:
-    """As `masthead evaluate`, whose `--from` and `--to` are `start` and `end`.
+class Settings(Options, total=False):
+    """The options of `masthead evaluate`, whose `--from` and `--to` are `start` and `end`."""
 
-    `grid` is like `{"ucb.optimism": [0.5, 1, 2]}`, `scores` has a table for each name, and `model` is the policy "model".
-    """
-    if scores is not None and not isinstance(scores, Mapping):
-        scores = {"scores": scores}
-    with Call(options) as call, setup(config, model) as site:
+    items: Source | None
+    estimators: str | Sequence[str]
+    baseline: str | None
+    config: Config | None
+    model: Model | FilePath | None
+    """It is the policy "model"."""
+    grid: Mapping[str, Sequence[object]] | None
+    """As in `{"ucb.optimism": [0.5, 1, 2]}`."""
+    scores: Source | Mapping[str, Source] | None
+    """A table, or one for each name."""
+    rewards: Source | None
+    trained_until: Moment | None
+    start: Moment | None
+    end: Moment | None
+    module: str | None
+    slots: int | Sequence[int]
+    outcome: str | None
+    precision: int | Sequence[int]
+    detect: float | None
+    megabytes: int | None
+    report: FilePath | None
+    segments: FilePath | None
+    topic: str | None
+    seed: int
+
+
+def evaluate(log: Source, policies: str | Sequence[str] = (), **settings: Unpack[Settings]) -> Evaluation:
+    """What each policy would have got on the log, as `masthead evaluate` has it."""
+    found = evaluate_by(_native.evaluate, log, policies, settings)
+    warn(found)
+    return as_evaluation(found, log)
+
+
+def evaluate_by(step: Callable[..., _T], log: Source, policies: str | Sequence[str], settings: Settings) -> _T:
+    given: dict[str, Any] = dict(settings)
+    with Call(settings, Settings) as call, setup(given.get("config"), given.get("model")) as site:
+        axes = (settings.get("grid") or {}).items()
         arguments = {
             "policies": listed(policies),
-            "items": call.table("items", items),
-            "estimators": listed(estimators),
-            "baseline": baseline,
-            "grid": [f"{name}={','.join(map(_setting, listed(values)))}" for name, values in (grid or {}).items()],
-            "scores": [(name, call.table(f"scores: {name}", table)) for name, table in (scores or {}).items()],
-            "rewards": call.table("rewards", rewards),
-            "trained_until": milliseconds("trained_until", trained_until),
-            "start": milliseconds("start", start),
-            "end": milliseconds("end", end),
-            "module": module,
-            "slots": listed(slots),
-            "outcome": outcome,
-            "precision": listed(precision),
-            "detect": detect,
-            "megabytes": megabytes,
-            "report": report,
-            "segments": None if segments is None else str(segments),
-            "topic": topic,
-            "seed": seed,
+            "grid": [f"{name}={','.join(map(_setting, listed(values)))}" for name, values in axes],
+            "scores": [(name, call.table(f"scores: {name}", table)) for name, table in named_scores(settings).items()],
+            "segments": given.get("segments") and str(given["segments"]),
+            "seed": given.get("seed", 1),
+            **{name: call.table(name, given.get(name)) for name in ("items", "rewards")},
+            **{name: milliseconds(name, given.get(name)) for name in ("trained_until", "start", "end")},
+            **{name: listed(given.get(name, ())) for name in ("estimators", "slots", "precision")},
+            **{
+                name: given.get(name)
+                for name in ("baseline", "module", "outcome", "detect", "megabytes", "report", "topic")
+            },
         }
-        found = _native.evaluate(call.table("log", log), arguments, site, call, call.tell)
-        call.warn(found)
+        return step(call.table("log", log), arguments, site, call, call.tell)
+
+
+def named_scores(settings: Settings) -> Mapping[str, Source]:
+    scores = settings.get("scores")
+    return {} if scores is None else scores if isinstance(scores, Mapping) else {"scores": scores}
+
+
+def as_evaluation(found: dict[str, Any], log: Source) -> Evaluation:
     return Evaluation(**found | {name: like(log, found.get(name, [])) for name in ("results", "precision")})
 
 

@@ -1,19 +1,21 @@
 """Models of what each user will click, or how they will rate."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Self, Unpack
+from typing import Any, Self, TypeVar, Unpack
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
-from ._call import Call, Options, listed
+from ._call import Call, Options, listed, warn
 from ._estimator import Estimator
 from ._tables import FilePath, Source, Table, is_path, to_arrow, with_column
 from ._times import Length, spelt
+
+_T = TypeVar("_T")
 
 
 @dataclass(eq=False, repr=False)
@@ -38,13 +40,8 @@ class Model(Estimator):
     def fit(self, X: Source, y: ArrayLike | None = None) -> Self:
         """`X` is a log, or a table of user, item and response. `y`, if given, is the response."""
         with self._call() as call:
-            arguments = {
-                **self.get_params(),
-                "graph": call.table("graph", self.graph),
-                "contexts": listed(self.contexts),
-            }
-            self._fitted, self.summary_ = _native.train(self._paths(call, X, y), arguments, call, call.tell)
-            call.warn(self.summary_)
+            self._fitted, self.summary_ = self._train_by(_native.train, call, X, y)
+            warn(self.summary_)
         return self
 
     def predict(self, X: Source, *, learn_every: Length | None = None) -> NDArray[np.float64]:
@@ -71,12 +68,16 @@ class Model(Estimator):
         model._fitted = fitted
         return model
 
+    def _train_by(self, step: Callable[..., _T], call: Call, X: Source, y: ArrayLike | None = None) -> _T:
+        arguments = self.get_params() | {"graph": call.table("graph", self.graph), "contexts": listed(self.contexts)}
+        return step(self._paths(call, X, y), arguments, call, call.tell)
+
     def _predict(self, X: Source, y: ArrayLike | None, learn_every: Length | None) -> tuple[pa.Array, dict[str, Any]]:
         self._check_fitted()
         with self._call() as call:
             interval = None if learn_every is None else str(spelt(learn_every))
             column, metrics = self._fitted.predict(self._paths(call, X, y), interval, call, call.tell)
-            call.warn(metrics)
+            warn(metrics)
         return pa.array(column), metrics
 
     def _paths(

@@ -8,6 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from . import _native
+from ._call import warn
 from ._estimator import Estimator
 from ._tables import FilePath, Source, Table, like
 
@@ -37,7 +38,7 @@ class Segmenter(Estimator):
                 "items": call.table("items", self.items),
             }
             self._fitted, columns, self.summary_ = _native.segment(call.table("users", X), arguments, call, call.tell)
-            call.warn(self.summary_)
+            warn(self.summary_)
         self.assignments_ = like(X, _assignments(columns))
         described = enumerate(self.summary_["segments"])
         self.segments_ = like(

@@ -16,7 +16,7 @@ def milliseconds(argument: str, moment: Moment | None) -> int | None:
     if moment is None:
         return None
     # NumPy's times, and pandas' missing one, spell themselves.
-    if not isinstance(moment, date) or moment != moment:
+    if not isinstance(moment, date) or str(moment) == "NaT":
         try:
             moment = datetime.fromisoformat(str(moment))
         except ValueError:

@@ -43,8 +43,15 @@ pub fn evaluate<'py>(
     reading: Reading,
     progress: &Bound<'py, PyAny>,
 ) -> PyResult<Bound<'py, PyAny>> {
+    let settings = settings(arguments, &setup, reading)?;
+    run_for_document(progress, move |watch| {
+        Ok(lab::evaluate(&log, &settings, &|stage, done, total| watch.tell(stage, done, total))?)
+    })
+}
+
+pub fn settings(arguments: Arguments, setup: &Setup<'_>, reading: Reading) -> PyResult<Settings> {
     let Arguments { segments, topic, grid, scores, .. } = arguments;
-    let settings = Settings {
+    Ok(Settings {
         policies: setup.policies(&arguments.policies, !(grid.is_empty() && scores.is_empty())),
         grid,
         scores,
@@ -65,9 +72,6 @@ pub fn evaluate<'py>(
         config: setup.config()?,
         tables: reading.options()?,
         seed: arguments.seed,
-    };
-    run_for_document(progress, move |watch| {
-        Ok(lab::evaluate(&log, &settings, &|stage, done, total| watch.tell(stage, done, total))?)
     })
 }
 

@@ -4,6 +4,7 @@ mod call;
 mod engine;
 mod evaluate;
 mod inputs;
+mod parts;
 mod segment;
 mod shape;
 mod simulate;
@@ -21,6 +22,8 @@ mod _native {
     use crate::engine::Engine;
     #[pymodule_export]
     use crate::evaluate::{check, evaluate};
+    #[pymodule_export]
+    use crate::parts::{assemble, blueprint, combine, conclude, evaluate_part, examine_part, fit_part, update};
     #[pymodule_export]
     use crate::segment::{Segmentation, segment};
     #[pymodule_export]

@@ -28,10 +28,10 @@ pub struct Arguments {
 }
 
 /// The observations, the users and the items.
-type Paths = (PathBuf, Option<PathBuf>, Option<PathBuf>);
+pub type Paths = (PathBuf, Option<PathBuf>, Option<PathBuf>);
 
 #[pyclass(frozen, module = "masthead._native")]
-pub struct Trained(Arc<masthead_engine::trained::Trained>);
+pub struct Trained(pub Arc<masthead_engine::trained::Trained>);
 
 /// The model, and a summary.
 #[pyfunction]
@@ -41,12 +41,8 @@ pub fn train<'py>(
     reading: Reading,
     progress: &Bound<'py, PyAny>,
 ) -> PyResult<(Trained, Bound<'py, PyAny>)> {
-    let (Arguments { kind, rank, sweeps, prior, words, graph, contexts, seed }, tables) =
-        (arguments, tables(paths, reading)?);
-    let (kind, prior) = (parse("kind", &kind)?, prior.map(|name| parse("prior", &name)).transpose()?);
+    let (tables, settings) = job(paths, arguments, reading)?;
     let (model, summary) = run(progress, move |watch| {
-        let graph = graph.map(|path| read_graph(&path, &tables.options)).transpose()?;
-        let settings = Settings { kind, rank, sweeps, seed, prior, words, graph, contexts };
         Ok(train_tables(&tables, &settings, &|stage, done, total| watch.tell(stage, done, total))?)
     })?;
     Ok((Trained(model.into()), document(progress.py(), &summary)?))
@@ -95,6 +91,14 @@ impl Trained {
         })?;
         Ok((PyArray::from_array_ref(Arc::new(column)), document(progress.py(), &metrics)?))
     }
+}
+
+pub fn job(paths: Paths, arguments: Arguments, reading: Reading) -> PyResult<(Tables, Settings)> {
+    let (Arguments { kind, rank, sweeps, prior, words, graph, contexts, seed }, tables) =
+        (arguments, tables(paths, reading)?);
+    let (kind, prior) = (parse("kind", &kind)?, prior.map(|name| parse("prior", &name)).transpose()?);
+    let graph = graph.map(|path| read_graph(&path, &tables.options)).transpose().map_err(refuse)?;
+    Ok((tables, Settings { kind, rank, sweeps, seed, prior, words, graph, contexts }))
 }
 
 fn tables((observations, users, items): Paths, reading: Reading) -> PyResult<Tables> {

@@ -1,6 +1,8 @@
 import json
 import os
 import subprocess
+import urllib.request
+from contextlib import contextmanager
 
 import pyarrow.parquet as pq
 import pytest
@@ -43,3 +45,27 @@ def log(files):
 @pytest.fixture(scope="session")
 def items(files):
     return pq.read_table(files[1])
+
+
+@pytest.fixture(scope="session")
+def serve(binary):
+    """Starts a server, and gives what calls it."""
+
+    @contextmanager
+    def start(*flags):
+        command = [binary, "serve", "--listen", "127.0.0.1:0", *map(str, flags)]
+        environment = os.environ | {"MASTHEAD_ADMIN_KEY": "the-admin-key"}
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as server:
+            try:
+                address = server.stdout.readline().split()[-1]
+
+                def call(path, body=None):
+                    payload = None if body is None else json.dumps(body).encode()
+                    request = urllib.request.Request(address + path, payload, {"Authorization": "Bearer the-admin-key"})
+                    return json.load(urllib.request.urlopen(request))
+
+                yield call
+            finally:
+                server.kill()
+
+    return start
