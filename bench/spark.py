@@ -85,7 +85,7 @@ def capped(ratings: int, megabytes: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--movielens", type=Path)
-    parser.add_argument("--plans", nargs="+", default=["3x3"], metavar="ENSEMBLExROUNDS")
+    parser.add_argument("--plans", nargs="+", default=["3x1"], metavar="ENSEMBLExROUNDS")
     parser.add_argument("--ratings", type=int)
     parser.add_argument("--megabytes", type=int, default=1_200, help="the cap on each worker's address space")
     options = parser.parse_args()

@@ -40,8 +40,11 @@ pub enum Record {
 /// How far a node has got in its cluster's stream, by the stream's own numbers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Followed {
+    /// 0 for a server that is alone.
     pub cluster: u64,
     pub sequence: u64,
+    /// The latest that any message has had.
+    pub time: Time,
     /// That of the latest change that later ones must have been checked against.
     pub last_change: u64,
 }

@@ -304,9 +304,16 @@ impl Service {
         self: &Arc<Self>,
         prepare: impl FnOnce(&Service, Time) -> Result<Option<(Time, Control)>, Problem> + Send + 'static,
     ) -> Result<bool, Problem> {
+        if let Some(reason) = self.intake.failure().filter(|_| self.is_stale()) {
+            return Err(reason.into());
+        }
         let seen = *self.last_change.borrow();
-        let change = self.off_the_runtime(|service| prepare(service, service.now())).await?;
-        let Some((time, control)) = change else { return Ok(true) };
+        let (time, control) = match self.off_the_runtime(|service| prepare(service, service.now())).await {
+            Ok(Some(change)) => change,
+            // What was refused or needless may be neither, given what another node has just been told.
+            _ if self.has_missed_a_change(seen).await? => return Ok(false),
+            nothing => return nothing.map(|_| true),
+        };
         let (reply, stored) = oneshot::channel();
         self.intake.change((Record::Control(time, control), seen), |stored| drop(reply.send(stored)));
         let stored = stored.await.expect("the writer answers every request")?;
@@ -315,6 +322,15 @@ impl Service {
             None => drop(self.last_change.subscribe().wait_for(|&last| last != seen).await),
         }
         Ok(stored.is_some())
+    }
+
+    /// Whether the cluster has had a change since the `seen` one. If so, this resolves once the ranker has a later one.
+    async fn has_missed_a_change(&self, seen: u64) -> Result<bool, Unavailable> {
+        let Some(node) = &self.node else { return Ok(false) };
+        self.journal(Vec::new()).await?;
+        let has_missed = node.peers.last_change() != seen;
+        self.last_change.subscribe().wait_for(|&last| !has_missed || last != seen).await.ok();
+        Ok(has_missed)
     }
 
     pub(crate) async fn with_state<T: Send + 'static>(

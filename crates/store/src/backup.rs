@@ -1,8 +1,8 @@
 //! Copies of a data folder, in another folder or in S3-compatible storage.
 
-use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::fs::{self, File, OpenOptions, Permissions};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
 use serde::Serialize;
@@ -19,14 +19,15 @@ pub struct Copied {
     pub bytes: u64,
 }
 
-/// Brings the backup up to date with the folder, which a server may be using. It can be restored at every step of that.
+/// Brings the backup up to date with the folder, which a server may be using. One that was whole stays so at every step.
 pub fn back_up(data: &Path, to: &Path) -> Result<Copied, Error> {
     let disk: &dyn Disk = &Folder::visit(data);
     if !Secrets::are_in(disk) {
         return Err(Error::NoJournal(data.into()));
     }
     if Remote::at(to)?.is_none() {
-        DirBuilder::new().recursive(true).mode(0o700).create(to).map_err(at(to))?;
+        // Its files get the usual permissions, and one has the secrets.
+        fs::create_dir_all(to).and_then(|()| fs::set_permissions(to, Permissions::from_mode(0o700))).map_err(at(to))?;
     }
     let (backup, mut copied) = (Remote::or_folder(to)?, Copied::default());
     let before = backup.list()?;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use masthead_engine::config::Retention;
-use masthead_engine::record::Control;
+use masthead_engine::record::{Control, Followed};
 use masthead_engine::{Config, Record, Span, State, Time};
 
 use crate::checkpoints::{self, Start};
@@ -23,6 +23,11 @@ pub fn recover(disk: Arc<dyn Disk>, config: Config, now: Time) -> Result<Recover
     crate::cluster::check_alone(&*disk)?;
     let mut recovered = reopen(disk, config.retention, now)?;
     let Recovered { state, writer, .. } = &mut recovered;
+    if state.journaled().followed.cluster != 0 {
+        let left = [Record::Followed(Followed::default())];
+        writer.record_all(&left, state.now())?;
+        state.apply_all(&left);
+    }
     if state.config_version() == 0 || **state.given_config() != config {
         state.apply_all(&[writer.record(Control::Configured(Arc::new(config)), now.max(state.now()))?]);
     }

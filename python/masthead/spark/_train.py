@@ -26,7 +26,7 @@ def train(
     users: DataFrame | None = None,
     items: Source | None = None,
     ensemble: int = 3,
-    rounds: int = 3,
+    rounds: int = 1,
     **params: Any,
 ) -> Model:
     """Fits "rlfm" or "factor-only", with the parameters of `masthead.Model`.

@@ -163,7 +163,9 @@ impl State {
         self.now = self.now.max(now);
         let (now, (reducer, around)) = (self.now, &mut self.parts());
         reducer.reach(now, around);
-        self.journaled.close_before(self.now - self.config.event_window);
+        // A node that has fallen behind must still take the events that the others took.
+        let Followed { cluster, time, .. } = self.journaled.followed;
+        self.journaled.close_before(if cluster == 0 { self.now } else { time } - self.config.event_window);
     }
 
     /// Ends an epoch: advances, lets rankers see what has changed about users, and gives what has been learnt.

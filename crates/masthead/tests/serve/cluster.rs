@@ -173,3 +173,45 @@ fn a_folder_a_key_and_a_cluster_that_do_not_go_together_are_refused() {
     drop(stranger.serve(""));
     assert!(failure(stranger.serve_command(&flags(&nats, ""))).contains("did not begin from"));
 }
+
+#[test]
+fn a_visit_whose_click_came_first_counts_once_on_the_node_that_ranked_it() {
+    let mut nats = Nats::start(1);
+    let (_sites, nodes) = start(&nats, "", ["", ""]);
+    stock(&nodes, 3);
+    let [cut_off, other] = &nodes;
+    nats.kill(0);
+    eventually(|| is_stale(cut_off));
+    let visit = cut_off.rank(1);
+    cut_off.signal("STOP");
+    nats.revive(0);
+    assert_eq!(send(other, &click(&visit, 1)), 1);
+    cut_off.signal("CONT");
+    send(cut_off, &click(&cut_off.rank(1), 1));
+    eventually(|| nodes.iter().all(|node| node.totals() == (2, 2)));
+}
+
+#[test]
+fn a_key_can_be_revoked_on_one_node_as_soon_as_another_has_made_it() {
+    let nats = Nats::start(1);
+    let (_sites, [one, other]) = start(&nats, "", ["", ""]);
+    for name in 0..20 {
+        one.post("/v1/keys", json!({"name": name.to_string(), "role": "editor"})).ok();
+        assert_eq!(other.send("DELETE", &format!("/v1/keys/{name}"), "").status, 204);
+    }
+}
+
+#[test]
+fn a_new_cluster_can_be_founded_from_a_node_of_one_that_nats_has_lost() {
+    let lost = Nats::start(1);
+    let ([site], nodes) = start(&lost, "", [""]);
+    stock(&nodes, 3);
+    send(&nodes[0], &click(&nodes[0].rank(1), 1));
+    drop(nodes);
+    std::fs::remove_file(site.path("data/cluster")).unwrap();
+    let nats = Nats::start(1);
+    let founder = site.serve(&flags(&nats, ""));
+    founder.stock("front", 4);
+    send(&founder, &click(&founder.rank(4), 4));
+    eventually(|| founder.totals() == (2, 2));
+}

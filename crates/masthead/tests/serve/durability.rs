@@ -111,7 +111,7 @@ fn a_second_server_on_the_same_folder_is_refused() {
 #[test]
 #[cfg(target_os = "linux")]
 fn when_the_disk_takes_no_more_ranking_goes_on_and_writes_are_refused_until_it_does() {
-    let site = Site::new("");
+    let site = Site::alone("");
     let server = site.serve("");
     server.stock("front", 3);
     let limit_files = |bytes: &str| {
@@ -135,7 +135,7 @@ fn when_the_disk_takes_no_more_ranking_goes_on_and_writes_are_refused_until_it_d
 }
 
 fn damaged(stop: impl FnOnce(Server)) -> Site {
-    let site = Site::new("");
+    let site = Site::alone("");
     let server = site.serve("");
     server.stock("front", 3);
     (0..20).for_each(|_| drop(server.post("/v1/events", json!([click(&server.rank(1), 1)]))));

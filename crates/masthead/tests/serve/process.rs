@@ -97,7 +97,11 @@ impl Server {
     }
 
     pub fn terminate(&self) {
-        assert!(Command::new("kill").arg(self.id().to_string()).status().unwrap().success());
+        self.signal("TERM");
+    }
+
+    pub fn signal(&self, name: &str) {
+        assert!(Command::new("kill").args(["-s", name, &self.id().to_string()]).status().unwrap().success());
     }
 
     pub fn wait(mut self) -> ExitStatus {

@@ -75,7 +75,7 @@ pub(super) fn admit(
         return Ok((id, secrets, recovered));
     }
 
-    let proposal = own(u64::from_le_bytes(random()), base);
+    let proposal = own(u64::from_le_bytes(random()).max(1), base);
     let charter = patiently(|| {
         nats.prepare().and_then(|()| write(nats, &proposal, false))?;
         read(nats)?.ok_or_else(|| Error::Nats("the charter was not kept".into()))

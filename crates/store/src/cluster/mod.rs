@@ -15,7 +15,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use masthead_engine::record::Control;
+use masthead_engine::record::{Control, Followed};
 use masthead_engine::{Config, Record, State, Time};
 
 pub(crate) use self::charter::{MEMBERSHIP, check_alone};
@@ -59,8 +59,10 @@ pub fn join(disk: Arc<dyn Disk>, settings: &Settings<'_>, config: Config, now: T
     let nats = Arc::new(Nats::connect(settings.urls)?);
     let (cluster, secrets, Recovered { mut state, mut writer, keeper }) =
         charter::admit(disk, &nats, settings, &config)?;
+    if state.journaled().followed.cluster != cluster {
+        state.apply(&Record::Followed(Followed { cluster, ..Followed::default() }));
+    }
     writer.resume_from(&state);
-    writer.enter(cluster);
     let peers = Arc::new(Peers::new(nats.clone(), writer.intake().clone(), writer.journaled().clone()));
     let mut member = Member { follower: Follower::new(writer, nats.clone(), peers.clone()), nats, peers };
     let is_configured = |state: &State| state.config_version() > 0 && **state.given_config() == config;
@@ -91,9 +93,9 @@ impl Member {
 
     /// Before it is set to work, submits a change and has the state catch up. Another node's change may come instead.
     pub fn propose(&mut self, control: Control, state: &mut State, now: Time) -> Result<(), Error> {
-        let (time, seen) = (now.max(state.now()), self.follower.writer.journaled().followed.last_change);
+        let (time, Followed { cluster, last_change: seen, .. }) = (now.max(state.now()), state.journaled().followed);
         let demands = vec![Demand::Change { record: Record::Control(time, control).into(), seen }];
-        let submission = Submission { demands, ..Submission::new(self.intake().run, 0, time) };
+        let submission = Submission { demands, ..Submission::new(cluster, self.intake().run, 0, time) };
         patiently(|| self.nats.publish(&submission))?;
         self.catch_up(state)
     }
@@ -102,7 +104,8 @@ impl Member {
     pub fn run(self, clock: impl Fn() -> Time + Send, mut follow: impl FnMut(Batch)) -> Result<(), Unavailable> {
         let (waiting, is_done) = (Waiting::default(), AtomicBool::new(false));
         let Member { mut follower, nats, peers } = self;
-        let relay = Relay::new(follower.writer.intake().clone(), &nats, &waiting);
+        let relay =
+            Relay::new(follower.writer.journaled().followed.cluster, follower.writer.intake().clone(), &nats, &waiting);
         let duty = nats.runtime().spawn(peers.clone().contend_for_duty());
         let relayed = std::thread::scope(|scope| {
             let relay = scope.spawn(|| (relay.run(clock), is_done.store(true, Relaxed)).0);
@@ -112,6 +115,9 @@ impl Member {
             relay.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         });
         duty.abort();
+        if let Err(error) = follower.writer.mark_place(&mut follow) {
+            tracing::warn!("cannot note this node's place in the stream: {error}");
+        }
         follower.writer.settle();
         relayed
     }

@@ -10,6 +10,7 @@ use async_nats::jetstream::{self, object_store, stream};
 use async_nats::{Client, ConnectOptions, ServerAddr};
 use futures_util::StreamExt;
 use futures_util::stream::ReadyChunks;
+use percent_encoding::percent_decode_str;
 use tokio::io::AsyncReadExt;
 use tokio::runtime::{Builder, Runtime};
 
@@ -53,9 +54,10 @@ impl Nats {
         let servers =
             servers.map_err(|_| Error::Cluster("--nats takes addresses such as nats://10.0.0.5:4222".into()))?;
         crate::set_up_tls();
+        let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into();
         let options = match servers.iter().find_map(|server| Some((server.username()?, server.password()))) {
-            Some((user, Some(password))) => ConnectOptions::with_user_and_password(user.into(), password.into()),
-            Some((token, None)) => ConnectOptions::with_token(token.into()),
+            Some((user, Some(password))) => ConnectOptions::with_user_and_password(decoded(user), decoded(password)),
+            Some((token, None)) => ConnectOptions::with_token(decoded(token)),
             None => ConnectOptions::new(),
         };
         let options = options.name("masthead").retry_on_initial_connect().ping_interval(TIMEOUT);

@@ -40,6 +40,11 @@ impl Peers {
         self.is_on_duty.load(Relaxed)
     }
 
+    /// The latest that this node has read from the stream, which its ranker may not have yet.
+    pub fn last_change(&self) -> u64 {
+        self.journaled.borrow().followed.last_change
+    }
+
     /// An event that overtook its visit would have it restored from the token, without its features and propensities.
     pub async fn wait_for(&self, visits: impl Iterator<Item = VisitId> + Clone) {
         // A visit of an odd run was dropped, and will never come.
@@ -62,19 +67,20 @@ impl Peers {
         DOSSIER.unwrap(&timeout(WAIT_FOR_A_DOSSIER, asked).await.ok()?.ok()?.payload, Default::default()).ok()
     }
 
-    /// Answers for the users of these partitions from now on. Nodes that hold the same ones take turns.
+    /// Answers for the users of these partitions from now on, unless it is stale. Nodes that hold the same ones take turns.
     pub fn give_dossiers(
         &self,
         partitions: Partitions,
         dossier: impl Fn(UserKey, &[ModuleKey]) -> Dossier + Clone + Send + 'static,
     ) {
         for partition in partitions.iter() {
-            let (client, dossier) = (self.nats.client.clone(), dossier.clone());
+            let (client, intake, dossier) = (self.nats.client.clone(), self.intake.clone(), dossier.clone());
             self.nats.runtime().spawn(async move {
                 let mut requests = client.queue_subscribe(subject(partition), "holders".into()).await.ok()?;
                 while let Some(request) = requests.next().await {
                     let asked = DOSSIER.unwrap::<(UserKey, Vec<ModuleKey>)>(&request.payload, Default::default());
-                    if let (Ok((user, modules)), Some(reply)) = (asked, request.reply) {
+                    if let (Ok((user, modules)), Some(reply)) = (asked, request.reply.filter(|_| !intake.is_failing()))
+                    {
                         client.publish(reply, DOSSIER.wrap(&dossier(user, &modules)).into()).await.ok();
                     }
                 }
@@ -88,13 +94,16 @@ impl Peers {
         let mut held = None;
         loop {
             let claim = async {
-                let leases = self.nats.jetstream.get_key_value(LEASES).await.ok()?;
+                // A node that is stale lets another take over.
+                let leases =
+                    self.nats.jetstream.get_key_value(LEASES).await.ok().filter(|_| !self.intake.is_failing())?;
                 match held {
                     Some(revision) => leases.update(DUTY, Default::default(), revision).await.ok(),
                     None => leases.create(DUTY, Default::default()).await.ok(),
                 }
             };
-            held = timeout(LEASE / 4, claim).await.ok().flatten();
+            let claimed = timeout(LEASE / 4, claim).await;
+            held = claimed.ok().flatten();
             self.is_on_duty.store(held.is_some(), Relaxed);
             sleep(LEASE / 4).await;
         }

@@ -23,6 +23,7 @@ const STALE_AFTER: Duration = Duration::from_secs(3);
 const GIVEN_UP_AFTER: Duration = Duration::from_secs(10);
 
 pub(super) struct Relay<'a> {
+    cluster: u64,
     intake: Arc<Intake>,
     nats: &'a Nats,
     waiting: &'a Waiting,
@@ -48,8 +49,8 @@ struct Sent {
 }
 
 impl<'a> Relay<'a> {
-    pub fn new(intake: Arc<Intake>, nats: &'a Nats, waiting: &'a Waiting) -> Relay<'a> {
-        Relay { intake, nats, waiting, backlog: VecDeque::new(), outage: None, numbered: 0, last_sent: None }
+    pub fn new(cluster: u64, intake: Arc<Intake>, nats: &'a Nats, waiting: &'a Waiting) -> Relay<'a> {
+        Relay { cluster, intake, nats, waiting, backlog: VecDeque::new(), outage: None, numbered: 0, last_sent: None }
     }
 
     /// Works until the intake is closed. The error is for visits that NATS would not take.
@@ -99,7 +100,8 @@ impl<'a> Relay<'a> {
     /// Sends the oldest visits and the requests. If that fails, the visits stay and the requests are refused.
     fn send(&mut self, visits: usize, requests: Vec<Request>, now: Time) -> Result<(), Error> {
         self.numbered += 1;
-        let (mut submission, mut pools) = (Submission::new(self.intake.run, self.numbered, now), HashSet::default());
+        let (mut submission, mut pools) =
+            (Submission::new(self.cluster, self.intake.run, self.numbered, now), HashSet::default());
         let mut rest = Vec::with_capacity(visits);
         for QueuedVisit { visit, pools: own, bytes } in self.backlog.drain(..visits) {
             submission.pools.extend(own.iter().filter(|pool| pools.insert(pool.key)).cloned());

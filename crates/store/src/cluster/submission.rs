@@ -16,6 +16,7 @@ const FORMAT: Format = Format { magic: *b"MASTSUBM", version: 1 };
 /// What a node's intake has gathered. Its visits may be sent again, and its demands never are.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Submission {
+    pub cluster: u64,
     pub run: u32,
     /// Among those of its run, by which the sender finds who is waiting for it.
     pub number: u64,
@@ -29,8 +30,17 @@ pub(crate) struct Submission {
 }
 
 impl Submission {
-    pub fn new(run: u32, number: u64, time: Time) -> Submission {
-        Submission { run, number, time, pools: Vec::new(), visits: Vec::new(), outage: None, demands: Vec::new() }
+    pub fn new(cluster: u64, run: u32, number: u64, time: Time) -> Submission {
+        Submission {
+            cluster,
+            run,
+            number,
+            time,
+            pools: Vec::new(),
+            visits: Vec::new(),
+            outage: None,
+            demands: Vec::new(),
+        }
     }
 
     pub fn encode(&self) -> Vec<u8> {

@@ -1,7 +1,7 @@
 //! The writer of a node in a cluster. Every node takes the stream's submissions in one order and by one rule, so all
 //! drop the same duplicates and their journals say the same.
 
-use masthead_engine::record::{Control, Followed};
+use masthead_engine::record::Control;
 use masthead_engine::{Journaled, Record, Time};
 
 use super::{Batch, Draft, Writer};
@@ -17,11 +17,10 @@ impl Writer {
         &self.journaled
     }
 
-    /// A folder that is new to the cluster starts at the stream's beginning.
-    pub(crate) fn enter(&mut self, cluster: u64) {
-        if self.journaled.followed.cluster != cluster {
-            self.journaled.followed = Followed { cluster, ..Followed::default() };
-        }
+    /// Writes its place in the stream, which it does not do for each empty message.
+    pub(crate) fn mark_place(&mut self, follow: &mut impl FnMut(Batch)) -> Result<(), Error> {
+        let records = vec![Record::Followed(self.journaled.followed)];
+        self.commit(Draft { records, ..Draft::default() }).map(follow)
     }
 
     /// Journals the submissions, each with its number in the stream, as one frame. Gives the answers to each one's
@@ -50,9 +49,16 @@ impl Writer {
     }
 
     fn take(&mut self, sequence: u64, submission: Submission, draft: &mut Draft) -> Result<Vec<Answer>, Error> {
-        let Submission { run, time, pools, visits, outage, demands, .. } = submission;
-        self.journaled.followed.sequence = sequence;
+        let (Submission { cluster, run, time, pools, visits, outage, demands, .. }, followed) =
+            (submission, &mut self.journaled.followed);
+        followed.sequence = sequence;
+        // From a node of a cluster that this NATS had before.
+        if cluster != followed.cluster {
+            return Ok(Vec::new());
+        }
+        followed.time = followed.time.max(time);
         self.journaled.close_before(time - self.config.event_window);
+        self.ledger.close_before(self.journaled.closed_before);
         draft.records.extend(pools.into_iter().filter(|pool| self.announced.insert(pool.key)).map(Record::Pool));
         for visit in visits {
             // A visit may be sent twice, or come after an event that has restored it from its token.

@@ -196,7 +196,9 @@ impl Writer {
                 Entry::Occupied(entry) => entry.into_mut(),
                 Entry::Vacant(entry) => entry.insert(self.ledger.marks(ticket.visit)?),
             };
-            if marks.is_empty() && ticket.visit.run != self.intake.run && !self.journaled.holds(ticket.visit) {
+            // Alone, its own visits are always written first. In a cluster, another node may have taken the event.
+            let is_own = self.journaled.followed.cluster == 0 && ticket.visit.run == self.intake.run;
+            if marks.is_empty() && !is_own && !self.journaled.holds(ticket.visit) {
                 draft.records.push(Record::Visit(ticket.restore_visit()));
                 self.journaled.lost_with(ticket.visit).into_iter().for_each(|times| widen(&mut lost, times));
             }
