@@ -129,10 +129,14 @@ def warmed_up(binary: str, data: Path, pool: int) -> Iterator[Server]:
             server.call("/v1/modules/front/items", items(pool))
             load(server.port, server.key, "clicking", CONNECTIONS, seconds=3)
     with Server(binary, data, SERVER_CORE) as server:
-        user = {"features": {"age": 20, "gender": "male"}}
-        if b'"tastes"' not in server.fetch(
-            "/v1/rank", {"modules": [{"id": "front", "slots": 40}], "user": user, "explain": True}
-        ):
+        # These readers have no real tastes, so few are given any that are large enough to be named.
+        users = (
+            {"age": 14 + at, "gender": "male", "f4": f"v{at}", "f5": f"v{at}", "f6": at / 50} for at in range(1, 51)
+        )
+        asks = (
+            {"modules": [{"id": "front", "slots": 40}], "user": {"features": own}, "explain": True} for own in users
+        )
+        if not any(b'"tastes"' in server.fetch("/v1/rank", ask) for ask in asks):
             raise SystemExit("the server is not personalising, so it would not do the whole job")
         yield server
 

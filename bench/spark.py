@@ -41,7 +41,7 @@ def movielens(folder: Path, plans: list[str]) -> None:
     alone = masthead.train("rlfm", train, users=users, items=items)
     print(f"One machine: RMSE {-alone.score(test):.4f} in {time.perf_counter() - start:.0f} s", flush=True)
     with session() as spark:
-        rows, people = spark.createDataFrame(pd.read_csv(train)), spark.read.csv(str(users), header=True)
+        rows, people = (spark.read.csv(str(path), header=True, inferSchema=True) for path in (train, users))
         for ensemble, rounds in (map(int, plan.split("x")) for plan in plans):
             start = time.perf_counter()
             model = masthead.spark.train(

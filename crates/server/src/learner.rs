@@ -30,6 +30,8 @@ pub(crate) struct Learner {
     /// The time of the oldest record that no snapshot has yet.
     unpublished: Option<Time>,
     checkpoint_due: bool,
+    /// Its size, and when it was made.
+    last_checkpoint: (u64, Time),
     alarms: Vec<Alarm>,
     last_upkeep: Instant,
     /// The engine's time at an instant.
@@ -47,6 +49,7 @@ impl Learner {
             progress,
             unpublished: None,
             checkpoint_due: false,
+            last_checkpoint: (0, Time(0)),
             alarms: Vec::new(),
             last_upkeep: Instant::now(),
             last_reading,
@@ -67,8 +70,9 @@ impl Learner {
                 changed |= controls(&batch).next().is_some();
                 swapped |= controls(&batch)
                     .any(|control| matches!(control, Control::Installed(_) | Control::Set(_) | Control::Forgotten(_)));
+                keep_now |= batch.new_segment && self.is_worth_a_checkpoint(batch.progress);
                 // With a checkpoint behind it, not even a repair of the journal brings a revoked key back.
-                keep_now |= batch.new_segment || controls(&batch).any(|control| matches!(control, Control::Revoked(_)));
+                keep_now |= controls(&batch).any(|control| matches!(control, Control::Revoked(_)));
                 self.take_in(batch);
             }
             self.keep_time_moving();
@@ -80,6 +84,13 @@ impl Learner {
         }
         self.checkpoint_due = self.progress.journal > self.keeper.position();
         self.keep_up();
+    }
+
+    /// A large state is saved less often, so that the work grows with the traffic and not with the users as well.
+    fn is_worth_a_checkpoint(&self, progress: Progress) -> bool {
+        let (bytes, time) = self.last_checkpoint;
+        progress.journal.saturating_sub(self.keeper.position()) >= bytes / 4
+            || self.service.now() - time >= Span::hours(1)
     }
 
     fn take_in(&mut self, batch: Batch) {
@@ -136,7 +147,9 @@ impl Learner {
         if self.checkpoint_due {
             let checkpoint = Keeper::encode(&mut self.service.state.lock());
             match self.keeper.save(&checkpoint, self.progress.journal) {
-                Ok(()) => self.checkpoint_due = false,
+                Ok(()) => {
+                    (self.checkpoint_due, self.last_checkpoint) = (false, (checkpoint.len() as u64, self.service.now()))
+                }
                 Err(error) => tracing::warn!("cannot save a checkpoint; the journal still has everything: {error}"),
             }
         }

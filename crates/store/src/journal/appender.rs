@@ -10,7 +10,7 @@ use super::segment::{self, Segment};
 use crate::disk::{Access, Disk, File};
 use crate::{Error, Position};
 
-/// A checkpoint follows each new segment, so this also bounds what a restart has to read.
+/// A checkpoint follows a new segment, so this also bounds what a restart has to read.
 const SEGMENT_BYTES: u64 = 32 << 20;
 /// Retention removes whole segments, so its limits are split into at least this many.
 pub(super) const SEGMENTS_A_RETENTION: u64 = 8;
