@@ -29,9 +29,6 @@ pub fn simulate<'py>(
     progress: &Bound<'py, PyAny>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let Arguments { policies, world, days, out, items_out, seed } = arguments;
-    if out.is_some() && out == items_out {
-        return Err(refuse("out and items_out name the same file"));
-    }
     let policies = setup.policies(&policies, false);
     let simulation =
         Simulation::new(read("world", &world)?, days, &setup.config()?, &policies, seed).map_err(refuse)?;

@@ -110,6 +110,11 @@ impl Simulation {
         items: Option<&Path>,
         progress: impl Fn(u64, u64) + Sync,
     ) -> Result<(Vec<PolicyResult>, Option<u64>), Error> {
+        if let Some((log, items)) = log.zip(items)
+            && std::path::absolute(log).ok() == std::path::absolute(items).ok()
+        {
+            return Err(masthead_tables::Error::new(log, "--out and --items-out name the same file").into());
+        }
         let mut writer = items.map(|path| ItemWriter::create(path, &Story::FEATURES)).transpose()?;
         if let Some(writer) = &mut writer {
             self.items().try_for_each(|item| writer.write(&item))?;

@@ -1,8 +1,8 @@
 //! `masthead simulate`
 
-use std::path::{self, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow};
 use masthead_engine::Span;
 use masthead_lab::simulate::{PolicyResult, Settings, Simulation};
 use serde::Serialize;
@@ -89,9 +89,6 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let policies = arguments.config.policies(&arguments.policies, false);
     let simulation = Simulation::new(settings.clone(), days, &arguments.config.load()?, &policies, seed)
         .map_err(|refusal| anyhow!("--{}: {}", refusal.field.replace('_', "-"), refusal.reason))?;
-    if let (Some(out), Some(items_out)) = (out, items_out) {
-        ensure!(path::absolute(out)? != path::absolute(items_out)?, "--out and --items-out name the same file");
-    }
 
     let bar = Bar::of_steps("Simulating");
     let (results, items) =
