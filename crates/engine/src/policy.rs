@@ -1,6 +1,6 @@
 //! Policies, and the presets that name the papers' methods.
 
-pub use masthead_models::bandits::Exploration;
+pub use masthead_models::bandits::{Exploration, Scheme};
 pub use masthead_models::popularity::{Model, ModelKind};
 use serde::{Deserialize, Serialize};
 
@@ -69,47 +69,49 @@ pub enum LearnFrom {
 
 pub(crate) const EMP: ModelKind = ModelKind::Emp { half_life_hours: None, literal: false };
 pub(crate) const GAMMA_POISSON: ModelKind = ModelKind::GammaPoisson { drift: None };
-pub(crate) const UCB: Exploration = Exploration::Ucb { optimism: 1.5 };
-pub(crate) const THOMPSON: Exploration = Exploration::Thompson { spread: 1.0, optimism: 0.0 };
-pub(crate) const GITTINS: Exploration = Exploration::Gittins { horizon: 1.0 };
-pub(crate) const BAYES_PLAN: Exploration = Exploration::BayesPlan { horizon: 1.0 };
-pub(crate) const BATCHED_UCB: Exploration = Exploration::BatchedUcb { optimism: 1.5 };
-/// An index prices an item against a sure rival. Real rivals are being explored too, so it looks less far ahead.
-pub(crate) const BLURRED_GITTINS: Exploration = Exploration::BlurredGittins { horizon: 0.08, spread: 0.1 };
 
-pub(crate) const AUTO: Learning = Learning {
-    interpretation: Interpretation::PLAIN,
-    segments: None,
-    parts: Parts::all(true),
-    trained: None,
-    model: Model { kind: GAMMA_POISSON, fading: true, heed_editors: true },
-    exploration: BLURRED_GITTINS,
-    shaping: None,
-    learn_from: LearnFrom::All,
-};
+pub(crate) fn auto() -> Learning {
+    Learning {
+        interpretation: Interpretation::PLAIN,
+        segments: None,
+        parts: Parts::all(true),
+        trained: None,
+        model: Model { kind: GAMMA_POISSON, fading: true, heed_editors: true },
+        exploration: scheme("blurred-gittins"),
+        shaping: None,
+        learn_from: LearnFrom::All,
+    }
+}
+
+fn scheme(name: &str) -> Exploration {
+    Exploration::named(name).expect("presets name schemes that there are")
+}
 
 pub fn presets() -> Vec<(&'static str, Policy)> {
     let published = |kind, exploration, learn_from| Learning {
         model: Model { kind, fading: false, heed_editors: false },
-        exploration,
+        exploration: scheme(exploration),
         learn_from,
         parts: Parts::NONE,
-        ..AUTO
+        ..auto()
     };
-    let emp = published(EMP, Exploration::Greedy, LearnFrom::Random);
+    let emp = published(EMP, "greedy", LearnFrom::Random);
     let emp_by = |segments| Learning { segments: Some(ModelKey::of(segments)), ..emp };
     let learning = [
-        ("auto", AUTO),
+        ("auto", auto()),
         ("emp", emp),
         ("emp-agegender", emp_by("age-gender")),
         ("emp-kmeans", emp_by("kmeans")),
         ("emp-tensor", emp_by("tensor")),
-        ("linucb", Learning { trained: Some(ModelKey::of("linucb")), ..published(GAMMA_POISSON, UCB, LearnFrom::All) }),
-        ("thompson", published(GAMMA_POISSON, THOMPSON, LearnFrom::All)),
-        ("ucb", published(GAMMA_POISSON, UCB, LearnFrom::All)),
-        ("batched-ucb", published(GAMMA_POISSON, BATCHED_UCB, LearnFrom::All)),
-        ("gittins", published(GAMMA_POISSON, GITTINS, LearnFrom::All)),
-        ("bayes-plan", published(GAMMA_POISSON, BAYES_PLAN, LearnFrom::All)),
+        (
+            "linucb",
+            Learning { trained: Some(ModelKey::of("linucb")), ..published(GAMMA_POISSON, "ucb", LearnFrom::All) },
+        ),
+        ("thompson", published(GAMMA_POISSON, "thompson", LearnFrom::All)),
+        ("ucb", published(GAMMA_POISSON, "ucb", LearnFrom::All)),
+        ("batched-ucb", published(GAMMA_POISSON, "batched-ucb", LearnFrom::All)),
+        ("gittins", published(GAMMA_POISSON, "gittins", LearnFrom::All)),
+        ("bayes-plan", published(GAMMA_POISSON, "bayes-plan", LearnFrom::All)),
     ];
     let fixed = [("random", Policy::Random), ("editorial", Policy::Editorial), ("related", Policy::Related)];
     learning.map(|(name, learning)| (name, Policy::Learning(learning))).into_iter().chain(fixed).collect()
@@ -122,7 +124,9 @@ impl Learning {
                 "shaping adds up clicks, and this `engagement` or `position` gives scores that are no click rates",
             );
         }
-        (self.exploration.plans_shares())
+        self.exploration
+            .scheme
+            .plans_shares
             .then_some("shaping needs a score for each item, and this `exploration` plans shares; use another")
     }
 }

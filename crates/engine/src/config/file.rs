@@ -12,7 +12,7 @@ use super::policy_table::PolicyTable;
 use super::recipe::{self, CheckTraining, ModelTable};
 use super::{Bucket, Config, MAIN_BUCKET, ModuleConfig, NamedPolicy, Recipe, Retention, find_policy, roles};
 use crate::keys::ModelKey;
-use crate::policy::{Exploration, LearnFrom, presets};
+use crate::policy::{LearnFrom, presets};
 use crate::users::LONGEST_HOLD;
 use crate::{Policy, Span, limits};
 
@@ -237,9 +237,9 @@ impl Uses<'_> {
         let has_random = buckets.iter().any(|bucket| bucket.policy.policy == Policy::Random && bucket.share > 0.0);
         for used in &self.used {
             let NamedPolicy { name, policy: Policy::Learning(learning) } = used.get_ref() else { continue };
-            let reason = match (learning.learn_from, learning.exploration) {
+            let reason = match (learning.learn_from, learning.exploration.scheme.name) {
                 (LearnFrom::Random, _) if !has_random => "learns from the random bucket, and there is none",
-                (LearnFrom::Own, Exploration::Greedy) => {
+                (LearnFrom::Own, "greedy") => {
                     "is greedy and learns only from its own bucket, so it would never find a better item; give it \
                      an exploration, or learn_from = \"all\""
                 }
@@ -272,7 +272,7 @@ pub(super) fn within<T: PartialOrd + Display>(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::policy::{Learning, Model, ModelKind};
+    use crate::policy::{Exploration, Learning, Model, ModelKind};
 
     #[test]
     fn a_test_bucket_joins_the_baselines_and_a_share_of_zero_removes_one() {
@@ -293,10 +293,10 @@ mod tests {
                 fading: false,
                 heed_editors: false,
             },
-            exploration: Exploration::EpsilonGreedy { epsilon: 0.05 },
+            exploration: Exploration::named("epsilon-greedy").unwrap(),
             learn_from: LearnFrom::Random,
             parts: crate::policy::Parts::NONE,
-            ..crate::policy::AUTO
+            ..crate::policy::auto()
         };
         assert_eq!(config.buckets[2].policy.policy, Policy::Learning(expected));
     }
@@ -312,7 +312,10 @@ mod tests {
             ("[buckets.ucb]\nshare = nan", "line 2, column 9: `share` must be from 0 to 1"),
             ("[policies.mine]\nepsilon = 0.1", "line 2, column 11: `epsilon` needs exploration = \"epsilon-greedy\""),
             ("[policies.a]\npreset = 'gittins'\ndiscount = 1", "line 3, column 12: `discount` must be from 0 to"),
-            ("[policies.a]\npreset = 'gittins'\ndiscount = 0.9\nhorizon = 2", "line 4, column 11: `horizon` needs"),
+            ("[policies.a]\npreset = 'gittins'\ndiscount = 0.9\nhorizon = 2", "line 4, column 11: `discount` takes"),
+            ("[policies.a]\nepsilom = 0.1", "line 2, column 1: unknown field `epsilom`, expected one of `preset`"),
+            ("[policies.a]\nspread = 'wide'", "line 2, column 10: invalid type"),
+            ("[policies.a]\nexploration = 'ucb1'", "line 2, column 15: `exploration` must be \"batched-ucb\", "),
             ("[policies.a]\nsegments = \"kmean\"", "line 2, column 12: there is no model `kmean`; the models are age-"),
             ("[policies.a]\nleast_clicks = 2", "line 2, column 16: `least_clicks` needs engagement = \"history\""),
             ("[policies.a]\nposition = \"dropped-views\"", "line 2, column 12: this needs `first_dropped_slot`"),

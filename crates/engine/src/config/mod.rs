@@ -1,5 +1,6 @@
 //! A site's settings, checked and complete. `masthead.toml` is read into these.
 
+mod exploration_table;
 mod file;
 mod grid;
 mod guards;
@@ -14,7 +15,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::keys::{BucketKey, ModelKey, ShapingKey};
-use crate::policy::{AUTO, Learning};
+use crate::policy::{Learning, auto};
 use crate::shaping::Shaping;
 use crate::{Policy, Span};
 pub use file::ConfigError;
@@ -145,7 +146,7 @@ impl Config {
 
     /// This config with `auto` and the trained model in `file` serving the main bucket, both under `name`.
     pub fn with_trained_file(mut self, name: &str, file: PathBuf) -> Result<Config, String> {
-        let policy = Policy::Learning(Learning { trained: Some(ModelKey::of(name)), ..AUTO });
+        let policy = Policy::Learning(Learning { trained: Some(ModelKey::of(name)), ..auto() });
         let model_before = self.models.insert(name.into(), Recipe::File(file));
         if self.policies.insert(name.into(), policy).is_some() || model_before.is_some() {
             return Err(format!("the config has a policy or a model of its own named `{name}`"));

@@ -6,17 +6,18 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::Recipe;
+use super::exploration_table::Settings;
 use super::file::{Fault, find_model, within};
 use super::shaping_table::ShapingTable;
 use crate::interpretation::{Engagement, Interpretation, Position};
 use crate::keys::ShapingKey;
-use crate::policy::{self, Exploration, LearnFrom, Learning, Model, ModelKind, Parts, presets};
+use crate::policy::{self, LearnFrom, Learning, Model, ModelKind, Parts, presets};
 use crate::shaping::Shaping;
 use crate::users::MOST_PAST_CLICKS;
 use crate::{Policy, Span, limits};
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, remote = "Self")]
 pub(super) struct PolicyTable {
     preset: Option<Spanned<String>>,
     engagement: Option<Spanned<EngagementName>>,
@@ -25,7 +26,9 @@ pub(super) struct PolicyTable {
     first_dropped_slot: Option<Spanned<u8>>,
     segments: Option<Spanned<String>>,
     model: Option<ModelName>,
-    exploration: Option<ExplorationName>,
+    exploration: Option<Spanned<String>>,
+    #[serde(skip)]
+    pub exploration_settings: Settings,
     learn_from: Option<LearnFrom>,
     fading: Option<bool>,
     heed_editors: Option<bool>,
@@ -39,12 +42,6 @@ pub(super) struct PolicyTable {
     half_life: Option<Spanned<Span>>,
     literal: Option<Spanned<bool>>,
     drift: Option<Spanned<f64>>,
-    epsilon: Option<Spanned<f64>>,
-    optimism: Option<Spanned<f64>>,
-    spread: Option<Spanned<f64>>,
-    horizon: Option<Spanned<f64>>,
-    discount: Option<Spanned<f64>>,
-    steps: Option<Spanned<f64>>,
 }
 
 #[derive(Deserialize)]
@@ -76,20 +73,6 @@ enum ModelName {
     GammaPoisson,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "kebab-case")]
-enum ExplorationName {
-    Greedy,
-    EpsilonGreedy,
-    Ucb,
-    Thompson,
-    Gittins,
-    BlurredGittins,
-    Lookahead,
-    BayesPlan,
-    BatchedUcb,
-}
-
 impl PolicyTable {
     /// Its shaping, if it has any, joins `shapings`.
     pub fn resolve(
@@ -97,7 +80,7 @@ impl PolicyTable {
         models: &BTreeMap<String, Recipe>,
         shapings: &mut BTreeMap<ShapingKey, Shaping>,
     ) -> Result<Policy, Fault> {
-        self.resolve_over(policy::AUTO, models, shapings)
+        self.resolve_over(policy::auto(), models, shapings)
     }
 
     /// `usual` is what it starts from if it names no preset.
@@ -124,7 +107,7 @@ impl PolicyTable {
                 occasions: self.occasions.unwrap_or(preset.parts.occasions),
             },
             trained: self.trained.as_ref().map(|name| find_model(models, name)).transpose()?.or(preset.trained),
-            exploration: self.exploration(preset.exploration)?,
+            exploration: self.exploration_settings.resolve(self.exploration.as_ref(), preset.exploration)?,
             learn_from: self.learn_from.unwrap_or(preset.learn_from),
             shaping: None,
         };
@@ -133,23 +116,12 @@ impl PolicyTable {
             shapings.insert(shaping.key(), shaping);
         }
         let dropping = "`first_dropped_slot` needs position = \"dropped-views\" or \"dropped-slots\"";
-        let horizon =
-            "`horizon` needs exploration = \"blurred-gittins\", \"bayes-plan\", or \"gittins\" without a `discount`";
         let left = [
             (self.least_clicks.map(|value| value.span()), "`least_clicks` needs engagement = \"history\""),
             (self.first_dropped_slot.map(|value| value.span()), dropping),
             (self.half_life.map(|value| value.span()), "`half_life` needs model = \"emp\""),
             (self.literal.map(|value| value.span()), "`literal` needs model = \"emp\""),
             (self.drift.map(|value| value.span()), "`drift` needs model = \"gamma-poisson\""),
-            (self.epsilon.map(|value| value.span()), "`epsilon` needs exploration = \"epsilon-greedy\""),
-            (
-                self.optimism.map(|value| value.span()),
-                "`optimism` needs exploration = \"ucb\", \"batched-ucb\" or \"thompson\"",
-            ),
-            (self.spread.map(|value| value.span()), "`spread` needs exploration = \"thompson\" or \"blurred-gittins\""),
-            (self.horizon.map(|value| value.span()), horizon),
-            (self.discount.map(|value| value.span()), "`discount` needs exploration = \"gittins\""),
-            (self.steps.map(|value| value.span()), "`steps` needs exploration = \"lookahead\""),
         ];
         Fault::first(left).map_or(Ok(Policy::Learning(learning)), Err)
     }
@@ -213,50 +185,5 @@ impl PolicyTable {
             ModelKind::GammaPoisson { drift } => *drift = within(self.drift.take(), "drift", 0.0..=10.0)?.or(*drift),
         }
         Ok(model)
-    }
-
-    fn exploration(&mut self, preset: Exploration) -> Result<Exploration, Fault> {
-        let mut exploration = match self.exploration {
-            None => preset,
-            Some(ExplorationName::Greedy) => Exploration::Greedy,
-            Some(ExplorationName::EpsilonGreedy) => Exploration::EpsilonGreedy { epsilon: 0.05 },
-            Some(ExplorationName::Ucb) => policy::UCB,
-            Some(ExplorationName::Thompson) => policy::THOMPSON,
-            Some(ExplorationName::Gittins) => policy::GITTINS,
-            Some(ExplorationName::BlurredGittins) => policy::BLURRED_GITTINS,
-            Some(ExplorationName::Lookahead) => Exploration::Lookahead { steps: 1_000.0 },
-            Some(ExplorationName::BayesPlan) => policy::BAYES_PLAN,
-            Some(ExplorationName::BatchedUcb) => policy::BATCHED_UCB,
-        };
-        let set = |setting: &mut f64, given: &mut Option<Spanned<f64>>, name, range| {
-            within(given.take(), name, range).map(|given| *setting = given.unwrap_or(*setting))
-        };
-        if let Exploration::EpsilonGreedy { epsilon } = &mut exploration {
-            set(epsilon, &mut self.epsilon, "epsilon", 0.0..=1.0)?;
-        }
-        if let Exploration::Ucb { optimism }
-        | Exploration::BatchedUcb { optimism }
-        | Exploration::Thompson { optimism, .. } = &mut exploration
-        {
-            set(optimism, &mut self.optimism, "optimism", 0.0..=100.0)?;
-        }
-        if let Exploration::Thompson { spread, .. } | Exploration::BlurredGittins { spread, .. } = &mut exploration {
-            set(spread, &mut self.spread, "spread", 0.01..=2.0)?;
-        }
-        if let Exploration::Gittins { .. } = exploration
-            && let Some(discount) = within(self.discount.take(), "discount", 0.0..=0.999_999_999)?
-        {
-            exploration = Exploration::DiscountedGittins { discount };
-        }
-        if let Exploration::Gittins { horizon }
-        | Exploration::BlurredGittins { horizon, .. }
-        | Exploration::BayesPlan { horizon } = &mut exploration
-        {
-            set(horizon, &mut self.horizon, "horizon", 0.001..=1_000.0)?;
-        }
-        if let Exploration::Lookahead { steps } = &mut exploration {
-            set(steps, &mut self.steps, "steps", 1.0..=1e9)?;
-        }
-        Ok(exploration)
     }
 }

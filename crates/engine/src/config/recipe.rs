@@ -66,6 +66,11 @@ impl Recipe {
         matches!(self, Recipe::Fitted(..) | Recipe::Trained(..))
     }
 
+    /// A model's file may move with its folder, and is still the same source.
+    pub fn is_like(&self, other: &Recipe) -> bool {
+        self == other || matches!((self, other), (Recipe::File(_), Recipe::File(_)))
+    }
+
     /// Whether it makes a trained model, and not segments. A file may hold either.
     pub(super) fn is_trained(&self) -> Option<bool> {
         match self {

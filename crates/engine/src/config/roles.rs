@@ -49,7 +49,7 @@ fn clash(learning: &Learning) -> Option<&'static str> {
         Some("scores each visitor itself and would leave its `segments` unused")
     } else if learning.interpretation.position == Position::Choice {
         Some("learns click rates, and position = \"choice\" gives none")
-    } else if learning.exploration.plans_shares() {
+    } else if learning.exploration.scheme.plans_shares {
         Some("scores one visitor at a time, and its exploration plans shares for a whole epoch; use ucb or thompson")
     } else {
         None

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use masthead_engine::catalog::Edit;
 use masthead_engine::keys::{BucketKey, ItemKey, UserKey};
-use masthead_engine::policy::presets;
+use masthead_engine::policy::{Scheme, presets};
 use masthead_engine::rank::{Ask, User, Visitor, seeded};
 use masthead_engine::{Item, Policy, Span};
 use rand::RngExt;
@@ -12,22 +12,27 @@ use rand::seq::SliceRandom;
 
 use crate::traffic::{START, Traffic, ask, assert_near, person};
 
-/// Every preset, and the parts that no preset uses. Each comes with whether it learns.
+/// Every preset, and the schemes and parts that no preset uses. Each comes with whether it learns.
 fn configs() -> Vec<(String, bool)> {
-    let presets = presets()
+    let named = presets()
         .into_iter()
         .map(|(name, policy)| (format!("policy = '{name}'"), matches!(policy, Policy::Learning(_))));
     let others = [
         "preset = 'emp', literal = true",
         "shaping.outcome = 'seconds'",
         "preset = 'gittins', discount = 0.999",
-        "exploration = 'lookahead', steps = 500",
         "exploration = 'epsilon-greedy', epsilon = 0.2, learn_from = 'own'",
         "segments = 'age-gender', engagement = 'soft-history', position = 'click-context'",
         "segments = 'age-gender', engagement = 'without-click-other', position = 'click-weights'",
     ];
+    let is_in_a_preset = |scheme: &Scheme| {
+        let mut learning = presets().into_iter().filter_map(|(_, own)| own.learning().copied());
+        learning.any(|learning| learning.exploration.scheme.name == scheme.name)
+    };
+    let schemes = Scheme::all().into_iter().filter(|scheme| !is_in_a_preset(scheme));
+    let others = schemes.map(|scheme| format!("exploration = '{}'", scheme.name)).chain(others.map(String::from));
     let others = others.map(|parts| (format!("policy = 'mine'\npolicies.mine = {{ {parts} }}"), true));
-    presets.chain(others).map(|(config, learns)| (config + "\nbuckets.random.share = 0.2", learns)).collect()
+    named.chain(others).map(|(config, learns)| (config + "\nbuckets.random.share = 0.2", learns)).collect()
 }
 
 fn warmed(config: &str, seed: u64) -> Traffic {

@@ -159,18 +159,18 @@ impl Dataset {
         user as usize >= self.user_ids.len()
     }
 
-    pub(super) fn model(&self, kind: Kind, fit: Fit) -> Trained {
-        let user_ids = if kind.knows_users() { self.user_ids.clone() } else { Vec::new() };
+    pub(super) fn model(&self, kind: Kind, fit: impl Into<Fit>) -> Trained {
+        let user_ids = if kind.knows_users { self.user_ids.clone() } else { Vec::new() };
         Trained {
             kind: kind.to_string(),
-            serves_live: kind.serves_live(),
+            serves_live: kind.serves_live,
             until: self.observations.last().filter(|_| self.has_times).map(|last| last.time),
             encoders: self.encoders.clone(),
             users: user_ids.iter().map(|id| user_key(id)).collect(),
             user_ids,
             items: self.items.iter().map(|item| ItemKey::of(&item.id)).collect(),
             modules: self.modules.clone(),
-            fit,
+            fit: fit.into(),
         }
     }
 }

@@ -23,9 +23,22 @@ const LEAST_ITEMS_A_WORD: usize = 3;
 const GREATEST_SHARE_OF_ITEMS: f64 = 0.25;
 const REGRESSED_WORDS_AN_ITEM: usize = 100;
 
-pub(super) fn train(data: &Dataset, settings: &Settings, progress: Progress<'_>) -> Result<Trained, Error> {
+const EVERY_OPTION: &[&str] = &["--prior", "--words", "--graph", "--context"];
+pub(super) const RLFM: Kind = Kind::new("rlfm", train).knowing_users().taking(EVERY_OPTION);
+pub(super) const FACTOR_ONLY: Kind = Kind::new("factor-only", train).knowing_users().taking(&["--graph", "--context"]);
+const FEATURE_ONLY: Kind = Kind::new("feature-only", train).taking(&["--prior", "--words"]);
+const FLDA: Kind = Kind { name: "flda", ..RLFM };
+const LDA: Kind = Kind { name: "lda", ..RLFM };
+
+inventory::submit!(RLFM);
+inventory::submit!(FACTOR_ONLY);
+inventory::submit!(FEATURE_ONLY);
+inventory::submit!(FLDA);
+inventory::submit!(LDA);
+
+fn train(data: &Dataset, settings: &Settings, progress: Progress<'_>) -> Result<Trained, Error> {
     let (factors, words, neighbours) = pose(data, settings, None, |problem, own| factors::fit(problem, own, progress))?;
-    let mut model = data.model(settings.kind, Factorisation { factors, words }.into());
+    let mut model = data.model(settings.kind, Factorisation { factors, words });
     match neighbours {
         Some(Neighbours { guests, .. }) if settings.graph.as_ref().is_some_and(|graph| graph.is_of_users) => {
             model.user_ids.extend(guests);
@@ -48,11 +61,11 @@ pub(super) fn pose<T>(
 ) -> Result<(T, ItemWords, Option<Neighbours>), Error> {
     let Settings { kind, seed, .. } = *settings;
     let structure = match kind {
-        Kind::FeatureOnly => Structure::FeatureOnly,
-        Kind::Flda | Kind::Lda => Structure::Topics { is_supervised: kind == Kind::Flda },
+        _ if kind == FEATURE_ONLY => Structure::FeatureOnly,
+        _ if kind == FLDA || kind == LDA => Structure::Topics { is_supervised: kind == FLDA },
         _ => Structure::Factors,
     };
-    let prior = settings.prior.unwrap_or(if kind == Kind::FactorOnly { Prior::Zero } else { Prior::Linear });
+    let prior = settings.prior.unwrap_or(if kind == FACTOR_ONLY { Prior::Zero } else { Prior::Linear });
     let (rank, sweeps) = (settings.rank.unwrap_or(RANK), settings.sweeps.unwrap_or(SWEEPS));
     if !(1..=GREATEST_RANK).contains(&rank) || sweeps == 0 {
         return Err(Error::Settings(format!("{kind} takes a rank from 1 to {GREATEST_RANK}, and at least one sweep")));

@@ -15,12 +15,13 @@ mod popularity;
 mod predict;
 mod regression;
 mod rows;
+mod settings;
 mod side_tables;
 mod slots;
 
 use std::path::{Path, PathBuf};
 
-use masthead_engine::trained::{Fit, Link, Trained};
+use masthead_engine::trained::{Link, Trained};
 pub use masthead_models::factors::Prior;
 use masthead_store::envelope::Format;
 use masthead_tables::{Error as TableError, Progress};
@@ -28,9 +29,10 @@ use serde::Serialize;
 
 pub use self::dataset::{Dataset, Observation};
 pub use self::journal::KnownItems;
-pub use self::kind::{Kind, Settings};
+pub use self::kind::Kind;
 pub use self::predict::{Predicted, Predictions, predict, predict_files, predict_tables};
 pub use self::rows::Rows;
+pub use self::settings::Settings;
 pub use self::side_tables::Tables;
 use crate::model_file::{self, ModelWriter, check_outputs};
 
@@ -82,31 +84,9 @@ pub struct Summary {
 /// Equal seeds give equal models on any number of threads.
 pub fn train(data: &Dataset, settings: &Settings, progress: Progress<'_>) -> Result<Trained, Error> {
     settings.check().map_err(Error::Settings)?;
-    let fit: Fit = match settings.kind {
-        Kind::FeatureOnly | Kind::FactorOnly | Kind::Rlfm | Kind::Flda | Kind::Lda => {
-            return factors::train(data, settings, progress);
-        }
-        Kind::Constant => popularity::constant(data).into(),
-        Kind::Popularity => popularity::popularity(data).into(),
-        Kind::Logistic
-        | Kind::Gbdt
-        | Kind::ReducedRank
-        | Kind::NoInit
-        | Kind::Offline
-        | Kind::Pcr
-        | Kind::PcrB
-        | Kind::LinUcb
-        | Kind::LinUcbHybrid => regression::fit(data, settings, progress)?.into(),
-        Kind::ItemNeighbours
-        | Kind::UserNeighbours
-        | Kind::Blend
-        | Kind::FillUp
-        | Kind::FilterBot
-        | Kind::OnlineUu
-        | Kind::OnlinePlsi => neighbourhood::fit(data, settings, progress)?.into(),
-    };
+    let model = (settings.kind.train)(data, settings, progress)?;
     progress(1, 1);
-    Ok(data.model(settings.kind, fit))
+    Ok(model)
 }
 
 pub fn train_files(
@@ -160,7 +140,7 @@ impl Summary {
             user_terms: data.user_features.width(),
             item_terms: data.item_features.width(),
             observation_terms: data.observation_features.width(),
-            serves_live: kind.serves_live(),
+            serves_live: kind.serves_live,
             warnings,
         }
     }

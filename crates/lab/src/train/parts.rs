@@ -10,8 +10,8 @@ pub use masthead_models::factors::parts::Consensus;
 use masthead_models::factors::{self, parts::Findings};
 use serde::{Deserialize, Serialize};
 
-use super::factors::pose;
-use super::{Dataset, Error, Kind, Prior, Settings, Stage, Tables, train};
+use super::factors::{FACTOR_ONLY, RLFM, pose};
+use super::{Dataset, Error, Prior, Settings, Stage, Tables, train};
 
 type Progress<'a> = &'a (dyn Fn(Stage, u64, u64) + Sync);
 
@@ -34,7 +34,7 @@ impl Blueprint {
     pub fn new(tables: &Tables, settings: &Settings, progress: Progress<'_>) -> Result<Blueprint, Error> {
         let is_linear = matches!(settings.prior, None | Some(Prior::Linear | Prior::Zero));
         let is_plain = is_linear && settings.graph.is_none() && settings.contexts.is_empty();
-        if !(is_plain && matches!(settings.kind, Kind::Rlfm | Kind::FactorOnly)) {
+        if !(is_plain && [RLFM, FACTOR_ONLY].contains(&settings.kind)) {
             let cause =
                 "only rlfm and factor-only can be trained in parts, with a linear prior and no graph or contexts";
             return Err(Error::Settings(cause.into()));

@@ -5,11 +5,16 @@ use masthead_engine::trained::{Evidence, Link, Score};
 use masthead_models::Tally;
 use masthead_models::link::logit;
 
-use super::Dataset;
+use super::{Dataset, Kind};
+
+inventory::submit!(Kind::new("constant", |data, settings, _| Ok(data.model(settings.kind, constant(data)))).baseline());
+inventory::submit! {
+    Kind::new("popularity", |data, settings, _| Ok(data.model(settings.kind, popularity(data)))).baseline()
+}
 
 const ROUNDS: usize = 50;
 
-pub(super) fn constant(data: &Dataset) -> Popularity {
+fn constant(data: &Dataset) -> Popularity {
     let all = totals(data).into_iter().fold(Tally::default(), |all, item| all + item);
     let mean = all.clicks / all.exposure;
     let mean = if data.link == Link::Clicks { logit(mean.min(1.0 - 1e-6)) } else { mean };
@@ -17,7 +22,7 @@ pub(super) fn constant(data: &Dataset) -> Popularity {
 }
 
 /// Each item's mean response, shrunk toward a prior that EM fits to all the items.
-pub(super) fn popularity(data: &Dataset) -> Popularity {
+fn popularity(data: &Dataset) -> Popularity {
     let (totals, Popularity { mut link, mut prior, mut items }) = (totals(data), constant(data));
     prior.variance = 1.0;
     if let Link::Ratings { noise, .. } = &mut link {

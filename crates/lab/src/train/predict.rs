@@ -9,8 +9,9 @@ use masthead_engine::{Features, Item, Span, Time};
 use masthead_models::Tally;
 use masthead_tables::{ObservationReader, Purpose};
 
+use super::factors::FACTOR_ONLY;
 use super::rows::{Numbered, Row, Rows};
-use super::{Error, Kind, Stage, Tables, load};
+use super::{Error, Stage, Tables, load};
 use crate::model_file::check_outputs;
 
 /// One row's prediction, beside what happened.
@@ -129,7 +130,7 @@ fn missing_features(model: &Trained, rows: &Rows, items: &[Item]) -> impl Iterat
         (lacks(item, items.iter().map(|item| &item.features)), "items; give --items"),
         (lacks(observation, rows.features.iter()), "observations; give the same columns"),
     ];
-    let is_used = !matches!(model.fit, Fit::Popularity(_)) && model.kind != Kind::FactorOnly.name() && !rows.is_empty();
+    let is_used = !matches!(model.fit, Fit::Popularity(_)) && model.kind != FACTOR_ONLY.name && !rows.is_empty();
     (missing.into_iter().filter(move |(is_missing, _)| is_used && *is_missing))
         .map(|(_, whose)| format!("these rows lack the features that the model was trained with for {whose}"))
 }

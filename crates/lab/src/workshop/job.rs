@@ -58,7 +58,8 @@ impl Job {
     pub fn new(state: &State, name: &str, seed: u64) -> Option<Job> {
         let (key, (_, recipe)) = (ModelKey::of(name), state.config().models_in_use().find(|(own, _)| *own == name)?);
         let in_service = state.models().get(&key).cloned();
-        let is_restored = in_service.as_ref().is_some_and(|model| model.restores.is_some() && model.recipe == *recipe);
+        let is_restored =
+            in_service.as_ref().is_some_and(|model| model.restores.is_some() && model.recipe.is_like(recipe));
         Some(Job {
             name: name.into(),
             recipe: recipe.clone(),
@@ -98,7 +99,7 @@ impl Job {
                 segment::by_traffic(&lessons()?, segmenting, site, *seed).map(Fitted::Segments)
             }
         };
-        let is = |model: &Installed, fitted: &Fitted| model.recipe == self.recipe && *model.fitted == *fitted;
+        let is = |model: &Installed, fitted: &Fitted| model.recipe.is_like(&self.recipe) && *model.fitted == *fitted;
         Ok(match fitted {
             None => Made::Lacking("the traffic has no features, or no clicks, to fit segments on".into()),
             Some(fitted) if self.in_service.iter().any(|model| is(model, &fitted)) => Made::Unchanged,

@@ -50,7 +50,7 @@ pub(super) fn only_a_baseline(kind: &str) -> String {
 }
 
 fn serving_kinds() -> String {
-    Vec::from_iter(Kind::all().filter(|kind| kind.serves_live()).map(Kind::name)).join(", ")
+    Kind::names(|kind| kind.serves_live)
 }
 
 fn settings(training: &Training, seed: u64) -> Result<Settings, String> {
@@ -60,8 +60,8 @@ fn settings(training: &Training, seed: u64) -> Result<Settings, String> {
         format!("there is no kind `{kind}`; segments are kmeans, tensor, tree or hierarchical, and models {trained}")
     };
     let kind: Kind = kind.parse().map_err(unknown)?;
-    if !kind.serves_live() {
-        return Err(only_a_baseline(kind.name()));
+    if !kind.serves_live {
+        return Err(only_a_baseline(kind.name));
     }
     let prior = prior.as_deref().map(str::parse).transpose()?;
     let settings = Settings { rank: *rank, sweeps: *sweeps, prior, seed, ..Settings::new(kind) };

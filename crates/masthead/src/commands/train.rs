@@ -70,7 +70,7 @@ impl From<Inputs> for Tables {
 }
 
 fn kinds() -> impl TypedValueParser<Value = Kind> {
-    PossibleValuesParser::new(Kind::all().map(Kind::name)).try_map(|name| name.parse::<Kind>())
+    PossibleValuesParser::new(Kind::all().map(|kind| kind.name)).try_map(|name| name.parse::<Kind>())
 }
 
 fn priors() -> impl TypedValueParser<Value = Prior> {

@@ -179,7 +179,7 @@ fn every_kind_that_serves_works_offline_with_each_exploration() {
     site.run(&format!("simulate --policy random --days 1 {WORLD} --out first.csv"));
     site.run(&format!("simulate --policy random --days 2 {WORLD} --out both.csv --items-out items.csv"));
     let mut from = None;
-    for kind in Kind::all().filter(|kind| kind.serves_live()) {
+    for kind in Kind::all().filter(|kind| kind.serves_live) {
         site.run(&format!("train {kind} --observations first.csv --items items.csv --out m.model"));
         let simulated = site.run(&format!("simulate --config masthead.toml {policies} --days 1 {WORLD}"));
         for result in &simulated["results"].as_array().unwrap()[..3] {

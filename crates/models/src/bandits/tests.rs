@@ -1,13 +1,19 @@
 use std::collections::HashMap;
 
-use rand::SeedableRng;
+use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
+use super::schemes::{batched_ucb, bayes_plan};
+use super::shares::Batch;
 use super::*;
-use crate::Tally;
+use crate::{Gamma, Tally};
 
 /// The talk's example: 2 clicks in 100 against 25 in 1,000.
 const BELIEFS: [Gamma; 2] = [Gamma { shape: 2.0, rate: 100.0 }, Gamma { shape: 25.0, rate: 1_000.0 }];
+
+fn explore(scheme: &str, settings: &[(&str, f64)]) -> Exploration {
+    settings.iter().fold(Exploration::named(scheme).unwrap(), |own, &(name, value)| own.with(name, value).unwrap())
+}
 
 fn share_of_first(exploration: Exploration, beliefs: &[Gamma]) -> f64 {
     share_with(exploration, beliefs, 1.0, 1.0)
@@ -22,15 +28,15 @@ fn share_with(exploration: Exploration, beliefs: &[Gamma], batch: f64, remaining
 
 #[test]
 fn greedy_ignores_uncertainty_and_epsilon_spreads_evenly() {
-    assert_eq!(share_of_first(Exploration::Greedy, &BELIEFS), 0.0);
-    assert!((share_of_first(Exploration::EpsilonGreedy { epsilon: 0.1 }, &BELIEFS) - 0.05).abs() < 1e-12);
+    assert_eq!(share_of_first(explore("greedy", &[]), &BELIEFS), 0.0);
+    assert!((share_of_first(explore("epsilon-greedy", &[("epsilon", 0.1)]), &BELIEFS) - 0.05).abs() < 1e-12);
 }
 
 #[test]
 fn ucb_switches_where_the_indices_cross() {
     let crossing = 0.005 / (2f64.sqrt() / 100.0 - 0.005);
-    assert_eq!(share_of_first(Exploration::Ucb { optimism: crossing - 0.01 }, &BELIEFS), 0.0);
-    assert_eq!(share_of_first(Exploration::Ucb { optimism: crossing + 0.01 }, &BELIEFS), 1.0);
+    assert_eq!(share_of_first(explore("ucb", &[("optimism", crossing - 0.01)]), &BELIEFS), 0.0);
+    assert_eq!(share_of_first(explore("ucb", &[("optimism", crossing + 0.01)]), &BELIEFS), 1.0);
 }
 
 #[test]
@@ -38,15 +44,16 @@ fn thompson_shows_an_item_as_often_as_it_is_best() {
     // The first is best when fewer than 2 of its arrivals precede the 25th of the other, in merged Poisson streams.
     let other = 1_000.0 / 1_100.0_f64;
     let chance = other.powi(25) * (1.0 + 25.0 * (1.0 - other));
-    assert!((share_of_first(Exploration::Thompson { spread: 1.0, optimism: 0.0 }, &BELIEFS) - chance).abs() < 0.005);
-    assert!(share_of_first(Exploration::Thompson { spread: 0.5, optimism: 0.0 }, &BELIEFS) < chance - 0.03);
-    assert!(share_of_first(Exploration::Thompson { spread: 0.01, optimism: 1.0 }, &BELIEFS) > 0.999);
+    assert!(
+        (share_of_first(explore("thompson", &[("spread", 1.0), ("optimism", 0.0)]), &BELIEFS) - chance).abs() < 0.005
+    );
+    assert!(share_of_first(explore("thompson", &[("spread", 0.5), ("optimism", 0.0)]), &BELIEFS) < chance - 0.03);
+    assert!(share_of_first(explore("thompson", &[("spread", 0.01), ("optimism", 1.0)]), &BELIEFS) > 0.999);
 }
 
 #[test]
 fn ties_favour_no_item() {
-    let planned = [Exploration::BayesPlan { horizon: 1.0 }, Exploration::BatchedUcb { optimism: 1.5 }];
-    for scheme in planned.into_iter().chain([Exploration::Greedy, Exploration::Gittins { horizon: 1.0 }]) {
+    for scheme in Scheme::all().into_iter().map(|scheme| explore(scheme.name, &[])) {
         assert!((share_with(scheme, &[BELIEFS[0]; 4], 10.0, 1e3) - 0.25).abs() < 0.03, "{scheme:?}");
     }
 }
@@ -54,12 +61,15 @@ fn ties_favour_no_item() {
 #[test]
 fn on_the_talks_example_looking_further_ahead_turns_to_the_less_known_item() {
     let first = |exploration, remaining| share_with(exploration, &BELIEFS, 100.0, remaining);
-    assert_eq!(first(Exploration::DiscountedGittins { discount: 0.9 }, 1e6), 0.0);
-    assert_eq!(first(Exploration::DiscountedGittins { discount: 0.99 }, 1e6), 1.0);
-    assert_eq!(first(Exploration::Lookahead { steps: 10.0 }, 1e6), 0.0);
-    assert_eq!(first(Exploration::Lookahead { steps: 1e3 }, 1e6), 1.0);
-    assert_eq!(first(Exploration::Lookahead { steps: 1e3 }, 10.0), 0.0);
-    for scheme in [|horizon| Exploration::Gittins { horizon }, |horizon| Exploration::BayesPlan { horizon }] {
+    assert_eq!(first(explore("gittins", &[("discount", 0.9)]), 1e6), 0.0);
+    assert_eq!(first(explore("gittins", &[("discount", 0.99)]), 1e6), 1.0);
+    assert_eq!(first(explore("lookahead", &[("steps", 10.0)]), 1e6), 0.0);
+    assert_eq!(first(explore("lookahead", &[("steps", 1e3)]), 1e6), 1.0);
+    assert_eq!(first(explore("lookahead", &[("steps", 1e3)]), 10.0), 0.0);
+    for scheme in [
+        |horizon| explore("gittins", &[("horizon", horizon)]),
+        |horizon| explore("bayes-plan", &[("horizon", horizon)]),
+    ] {
         assert!(first(scheme(1.0), 10.0) < 1e-3);
         assert!(first(scheme(1.0), 1e3) > 0.5 && first(scheme(100.0), 10.0) > 0.5);
     }
@@ -69,7 +79,7 @@ fn on_the_talks_example_looking_further_ahead_turns_to_the_less_known_item() {
 fn the_talks_long_shot_is_tried_only_if_there_is_a_future() {
     // The talk gives a mean of 0.01 a variance of 0.1, but no rate can have more than 0.0099. Its rival is a sure 0.05.
     let beliefs = [Gamma { shape: 0.01 / 0.99, rate: 1.0 / 0.99 }, Gamma { shape: 5e7, rate: 1e9 }];
-    for scheme in [Exploration::Gittins { horizon: 1.0 }, Exploration::BayesPlan { horizon: 1.0 }] {
+    for scheme in [explore("gittins", &[("horizon", 1.0)]), explore("bayes-plan", &[("horizon", 1.0)])] {
         assert_eq!(share_with(scheme, &beliefs, 100.0, 0.0), 0.0);
         assert!(share_with(scheme, &beliefs, 100.0, 1e3) > 0.0);
     }
@@ -77,7 +87,7 @@ fn the_talks_long_shot_is_tried_only_if_there_is_a_future() {
 
 #[test]
 fn batched_ucb_splits_a_large_batch_and_spends_none_on_a_clear_loser() {
-    let scheme = Exploration::BatchedUcb { optimism: 1.5 };
+    let scheme = explore("batched-ucb", &[("optimism", 1.5)]);
     assert_eq!(share_with(scheme, &BELIEFS, 1.0, 0.0), 1.0);
     assert!((0.1..0.5).contains(&share_with(scheme, &BELIEFS, 1e3, 0.0)));
     assert_eq!(share_with(scheme, &[Gamma { shape: 1.0, rate: 200.0 }, BELIEFS[1]], 1e4, 0.0), 0.0);
@@ -153,7 +163,7 @@ fn with_two_arms_the_bayesian_schemes_come_near_the_optimum() {
     {
         let gain = |scheme| TwoArms::clicks(prior, scheme, plays) - f64::from(plays) * prior.mean();
         let best = gain(None);
-        assert!(gain(Some(Exploration::Gittins { horizon: 1.0 })) > by_index * best);
-        assert!(gain(Some(Exploration::BayesPlan { horizon: 1.0 })) > by_plan * best);
+        assert!(gain(Some(explore("gittins", &[("horizon", 1.0)]))) > by_index * best);
+        assert!(gain(Some(explore("bayes-plan", &[("horizon", 1.0)]))) > by_plan * best);
     }
 }

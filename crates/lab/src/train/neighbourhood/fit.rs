@@ -8,8 +8,9 @@ use masthead_models::regression::Bilinear;
 use masthead_models::regression::bilinear::Fitter;
 use masthead_models::segments::Sparse;
 
+use super::{Design, FeatureUse};
 use crate::train::regression::{Layout, VARIANCE_ROUNDS, check_size, scales, usual_life};
-use crate::train::{Dataset, Error, Kind, Settings};
+use crate::train::{Dataset, Error, Settings};
 
 const NEIGHBOURS: usize = 200;
 const SIMILARITY: Similarity = Similarity::Cosine { shrink: 100.0 };
@@ -29,8 +30,8 @@ struct Pair {
     weight: f64,
 }
 
-pub(super) fn neighbourhood(data: &Dataset, settings: &Settings) -> Result<Neighbourhood, Error> {
-    let (layout, kind) = (Layout::new(data, 0, 0), settings.kind);
+pub(super) fn neighbourhood(design: Design, data: &Dataset, settings: &Settings) -> Result<Neighbourhood, Error> {
+    let (layout, Design { peers, is_online, features }) = (Layout::new(data, 0, 0), design);
     let mean = layout.whole_table().mean();
     let mean = if data.link == Link::Clicks { mean.clamp(1e-6, 1.0 - 1e-6) } else { mean };
     let mut pairs = Vec::new();
@@ -45,13 +46,7 @@ pub(super) fn neighbourhood(data: &Dataset, settings: &Settings) -> Result<Neigh
             }
         }));
     }
-    let is_online = matches!(kind, Kind::OnlineUu | Kind::OnlinePlsi);
     let (users, items) = biases(&layout, &pairs, !is_online);
-    let peers = match kind {
-        Kind::UserNeighbours | Kind::OnlineUu => Peers::Users,
-        Kind::OnlinePlsi => Peers::Clusters,
-        _ => Peers::Items,
-    };
     let mut model = Neighbourhood {
         link: data.link,
         mean,
@@ -64,7 +59,7 @@ pub(super) fn neighbourhood(data: &Dataset, settings: &Settings) -> Result<Neigh
         content: Content::None,
         share: 0.0,
     };
-    model.content = content(&model, &layout, &pairs, settings)?;
+    model.content = content(features, &model, &layout, &pairs, settings)?;
     pairs.retain(|pair| !data.is_anonymous(pair.user as u32));
     model.neighbours = neighbours(&model, data, &pairs, settings);
     fill_records(&mut model, &layout, &pairs);
@@ -109,7 +104,13 @@ fn residual(Neighbourhood { users, items, .. }: &Neighbourhood, pair: &Pair) -> 
     pair.total - pair.weight * (users.bias(&users.members[pair.user]) + items.bias(&items.members[pair.item]))
 }
 
-fn content(model: &Neighbourhood, layout: &Layout<'_>, pairs: &[Pair], settings: &Settings) -> Result<Content, Error> {
+fn content(
+    features: FeatureUse,
+    model: &Neighbourhood,
+    layout: &Layout<'_>,
+    pairs: &[Pair],
+    settings: &Settings,
+) -> Result<Content, Error> {
     let regression = || -> Result<Bilinear, Error> {
         check_size(layout)?;
         let (table, (scale, noise)) = (layout.whole_table(), scales(layout, Loss::Squared));
@@ -119,9 +120,9 @@ fn content(model: &Neighbourhood, layout: &Layout<'_>, pairs: &[Pair], settings:
         Ok(fitter.model())
     };
     let data = layout.data;
-    Ok(match settings.kind {
-        Kind::Blend => Content::Blend(regression()?),
-        Kind::FillUp => {
+    Ok(match features {
+        FeatureUse::Blend => Content::Blend(regression()?),
+        FeatureUse::FillUp => {
             let (regression, means) = (regression()?, mean_user(data, pairs));
             let about_the_mean_user = |row| {
                 let mut line = regression.item(row);
@@ -130,11 +131,11 @@ fn content(model: &Neighbourhood, layout: &Layout<'_>, pairs: &[Pair], settings:
             };
             Content::FillUp { lines: data.item_features.rows().map(about_the_mean_user).collect(), regression }
         }
-        Kind::FilterBot => {
+        FeatureUse::Bots => {
             check_size(layout)?;
             bots(model, data, pairs)
         }
-        _ => Content::None,
+        FeatureUse::None => Content::None,
     })
 }
 

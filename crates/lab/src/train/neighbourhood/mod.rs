@@ -5,30 +5,65 @@
 
 mod fit;
 
-use masthead_engine::trained::neighbourhood::{Content, Neighbourhood, Parts};
+use masthead_engine::trained::neighbourhood::{Content, Neighbourhood, Parts, Peers};
 use masthead_engine::trained::{Evidence, Family, Subject};
 use masthead_models::Tally;
 use masthead_models::segments::Sparse;
 use masthead_tables::Progress;
 use rayon::prelude::*;
 
-use super::{Dataset, Error, Observation, Settings};
+use super::{Dataset, Error, Kind, Observation, Settings};
 
 const VALIDATION_SHARE: f64 = 0.2;
 /// The dampings tried are the items' shrink times these powers of 2.
 const DAMPINGS: std::ops::RangeInclusive<i32> = -8..=5;
 const SHARES: [f64; 10] = [0.0, 0.03, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0];
 
-pub(super) fn fit(data: &Dataset, settings: &Settings, progress: Progress<'_>) -> Result<Neighbourhood, Error> {
+/// What sets a kind apart.
+#[derive(Clone, Copy)]
+struct Design {
+    peers: Peers,
+    is_online: bool,
+    features: FeatureUse,
+}
+
+#[derive(Clone, Copy)]
+enum FeatureUse {
+    None,
+    Blend,
+    FillUp,
+    Bots,
+}
+
+macro_rules! kinds {
+    ($($name:literal: $peers:ident, $features:ident, online = $is_online:literal;)*) => {$(
+        inventory::submit!(Kind::new($name, |data, settings, progress| {
+            let design = Design { peers: Peers::$peers, is_online: $is_online, features: FeatureUse::$features };
+            Ok(data.model(settings.kind, fit(design, data, settings, progress)?))
+        }).baseline().knowing_users());
+    )*};
+}
+
+kinds! {
+    "item-neighbours": Items, None, online = false;
+    "user-neighbours": Users, None, online = false;
+    "blend": Items, Blend, online = false;
+    "fill-up": Items, FillUp, online = false;
+    "filterbot": Items, Bots, online = false;
+    "online-uu": Users, None, online = true;
+    "online-plsi": Clusters, None, online = true;
+}
+
+fn fit(design: Design, data: &Dataset, settings: &Settings, progress: Progress<'_>) -> Result<Neighbourhood, Error> {
     let mut data = Dataset { observation_features: Sparse::from_rows(0, [[]; 0]), ..data.clone() };
     data.modules.truncate(1);
     data.observations.iter_mut().for_each(|observation| observation.module = 0);
     let count = data.observations.len();
     let later = data.observations.split_off(count - (count as f64 * VALIDATION_SHARE) as usize);
-    let Neighbourhood { damping, share, .. } = validated(fit::neighbourhood(&data, settings)?, &data, &later);
+    let Neighbourhood { damping, share, .. } = validated(fit::neighbourhood(design, &data, settings)?, &data, &later);
     progress(1, 2);
     data.observations.extend(later);
-    Ok(Neighbourhood { damping, share, ..fit::neighbourhood(&data, settings)? })
+    Ok(Neighbourhood { damping, share, ..fit::neighbourhood(design, &data, settings)? })
 }
 
 fn validated(mut model: Neighbourhood, earlier: &Dataset, later: &[Observation]) -> Neighbourhood {

@@ -33,26 +33,76 @@ const WORDS_AN_ITEM: usize = 32;
 /// Trees pay for each word in every observation, and not once an item.
 const WORDS_FOR_TREES: (usize, usize) = (300, 10);
 
-pub(super) fn fit(data: &Dataset, settings: &Settings, progress: Progress<'_>) -> Result<Regression, Error> {
+/// What an item's score starts from.
+#[derive(Clone, Copy, PartialEq)]
+enum Start {
+    Constant,
+    Bilinear,
+    Trees,
+}
+
+/// What an item learns of its own.
+#[derive(Clone, Copy, PartialEq)]
+enum Slopes {
+    Nothing,
+    /// One for each user term, each learnt as if alone.
+    Independent,
+    /// The same with their correlations, by least squares, as in LinUCB.
+    Correlated,
+    /// A few, along the principal components of users' features.
+    AlongFeatures,
+    /// Along those of past items' slopes.
+    AlongPastItems,
+    /// Along directions that are fitted to the responses.
+    ReducedRank,
+}
+
+macro_rules! kinds {
+    ($($name:literal: $start:ident, $slopes:ident;)*) => {$(
+        inventory::submit!(Kind::new($name, |data, settings, progress| {
+            Ok(data.model(settings.kind, fit(Start::$start, Slopes::$slopes, data, settings, progress)?))
+        }));
+    )*};
+}
+
+kinds! {
+    "offline": Bilinear, Nothing;
+    "no-init": Constant, Independent;
+    "logistic": Bilinear, Independent;
+    "gbdt": Trees, Independent;
+    "linucb": Constant, Correlated;
+    "linucb-hybrid": Bilinear, Correlated;
+    "pcr": Bilinear, AlongFeatures;
+    "pcr-b": Bilinear, AlongPastItems;
+    "reduced-rank": Bilinear, ReducedRank;
+}
+
+fn fit(
+    start: Start,
+    slopes: Slopes,
+    data: &Dataset,
+    settings: &Settings,
+    progress: Progress<'_>,
+) -> Result<Regression, Error> {
     let (kind, user_width) = (settings.kind, data.user_features.width());
     if settings.rank.is_some_and(|rank| rank > Directions::MOST_RANK) {
         return Err(Error::Settings(format!("the rank of {kind} can be at most {}", Directions::MOST_RANK)));
     }
-    let (most_words, words_an_item) = match kind {
-        Kind::NoInit | Kind::LinUcb => (0, 0),
-        Kind::Gbdt => WORDS_FOR_TREES,
-        _ => (MOST_WORDS.min(MOST_WORD_COEFFICIENTS / (user_width + 1)), WORDS_AN_ITEM),
+    let (most_words, words_an_item) = match start {
+        Start::Constant => (0, 0),
+        Start::Trees => WORDS_FOR_TREES,
+        Start::Bilinear => (MOST_WORDS.min(MOST_WORD_COEFFICIENTS / (user_width + 1)), WORDS_AN_ITEM),
     };
     let layout = Layout::new(data, most_words, words_an_item);
     check_size(&layout)?;
-    let is_linear = matches!(kind, Kind::LinUcb | Kind::LinUcbHybrid) || data.link != Link::Clicks;
-    let plan = Plan::new(&layout, settings, if is_linear { Loss::Squared } else { Loss::Logistic });
+    let is_linear = slopes == Slopes::Correlated || data.link != Link::Clicks;
+    let plan = Plan::new(&layout, settings, slopes, if is_linear { Loss::Squared } else { Loss::Logistic });
     progress(1, 4);
-    let (mut correction, [partial, whole]) = plan.offline(progress);
+    let (mut correction, [partial, whole]) = plan.offline(start, progress);
     correction = Rehearsal::held_out(&layout, &plan.held, &partial.0, &partial.1).tuned(correction);
     progress(3, 4);
 
-    let ((offset, directions), learns) = (whole, kind != Kind::Offline);
+    let ((offset, directions), learns) = (whole, slopes != Slopes::Nothing);
     let until = data.observations.last().map(|last| last.time).unwrap_or_default();
     let rehearsal = |is_wanted: &dyn Fn(&Item) -> bool| {
         let items = (0..layout.keys.len()).filter(|&item| is_wanted(&data.items[layout.keys[item].0 as usize]));
@@ -109,6 +159,7 @@ pub(super) fn scales(layout: &Layout<'_>, loss: Loss) -> (f64, f64) {
 struct Plan<'a> {
     layout: &'a Layout<'a>,
     settings: &'a Settings,
+    slopes: Slopes,
     loss: Loss,
     held: Vec<bool>,
     /// Zero if items have a slope for each term.
@@ -116,18 +167,18 @@ struct Plan<'a> {
 }
 
 impl<'a> Plan<'a> {
-    fn new(layout: &'a Layout<'a>, settings: &'a Settings, loss: Loss) -> Plan<'a> {
-        let is_projected = matches!(settings.kind, Kind::ReducedRank | Kind::Pcr | Kind::PcrB);
+    fn new(layout: &'a Layout<'a>, settings: &'a Settings, slopes: Slopes, loss: Loss) -> Plan<'a> {
+        let is_projected = matches!(slopes, Slopes::ReducedRank | Slopes::AlongFeatures | Slopes::AlongPastItems);
         let rank = if is_projected { settings.rank.unwrap_or(RANK).min(layout.data.user_features.width()) } else { 0 };
-        Plan { layout, settings, loss, held: layout.held_out(settings.seed), rank }
+        Plan { layout, settings, slopes, loss, held: layout.held_out(settings.seed), rank }
     }
 
     /// Where the search for online settings starts, and the fits without and with the held-out items.
-    fn offline(&self, progress: Progress<'_>) -> (Correction, [(Offset, Directions); 2]) {
-        let Plan { layout, settings: &Settings { kind, sweeps, seed, .. }, loss, .. } = *self;
+    fn offline(&self, start: Start, progress: Progress<'_>) -> (Correction, [(Offset, Directions); 2]) {
+        let Plan { layout, settings: &Settings { sweeps, seed, .. }, loss, .. } = *self;
         let tables = [layout.table(&self.held), layout.whole_table()];
         let (scale, noise) = scales(layout, loss);
-        let keeps_correlations = self.rank > 0 || matches!(kind, Kind::LinUcb | Kind::LinUcbHybrid);
+        let keeps_correlations = self.rank > 0 || self.slopes == Slopes::Correlated;
         let most_terms = if keeps_correlations { Effects::MOST_CORRELATED - 1 } else { usize::MAX };
         let terms = layout.data.user_features.width().min(most_terms);
         let ranks = [0, 1, 2, 4, 8, 16].into_iter().filter(|&rank| rank < self.rank).chain([self.rank]);
@@ -140,14 +191,12 @@ impl<'a> Plan<'a> {
             slope_variance: 0.01 * scale,
             drift: 0.25 / usual_life(layout),
         };
-        let offsets = match kind {
-            Kind::NoInit | Kind::LinUcb => {
-                Some(tables.each_ref().map(|table| Offset::Constant(loss.score(table.mean()))))
-            }
-            Kind::Gbdt => Some(
+        let offsets = match start {
+            Start::Constant => Some(tables.each_ref().map(|table| Offset::Constant(loss.score(table.mean())))),
+            Start::Trees => Some(
                 boosted::fit(layout, &self.held, loss, sweeps.unwrap_or(boosted::MOST_TREES), seed).map(Offset::Trees),
             ),
-            _ => None,
+            Start::Bilinear => None,
         };
         if let Some(offsets) = offsets {
             return (correction, offsets.map(|offset| (offset, Directions::Terms(terms))));
@@ -157,7 +206,7 @@ impl<'a> Plan<'a> {
         fitter.learn_variances(&tables[0], VARIANCE_ROUNDS, seed);
         progress(2, 4);
         correction.bias_variance = fitter.variances[Group::OwnBias as usize];
-        let is_scaled = self.rank > 0 && kind == Kind::ReducedRank;
+        let is_scaled = self.rank > 0 && self.slopes == Slopes::ReducedRank;
         correction.slope_variance = if is_scaled { 1.0 } else { fitter.variances[Group::OwnSlope as usize] };
         let mut basis = None;
         let fits = tables.map(|table| {
@@ -170,9 +219,9 @@ impl<'a> Plan<'a> {
 
     fn basis(&self, table: &Table<'_>, fitter: &Fitter, earlier: Option<Basis>) -> Basis {
         let sweeps = self.settings.sweeps.unwrap_or(SWEEPS).div_ceil(if earlier.is_some() { 2 } else { 1 });
-        match self.settings.kind {
-            Kind::Pcr => Basis::of_features(table, self.rank),
-            Kind::PcrB => Basis::of_slopes(table, fitter, self.rank),
+        match self.slopes {
+            Slopes::AlongFeatures => Basis::of_features(table, self.rank),
+            Slopes::AlongPastItems => Basis::of_slopes(table, fitter, self.rank),
             _ => Basis::reduced_rank(table, fitter, self.rank, sweeps, earlier),
         }
     }

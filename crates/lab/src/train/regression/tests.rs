@@ -126,7 +126,9 @@ fn bots_and_regressions_serve_a_user_whom_neighbours_cannot() {
 fn the_offline_model_expects_the_clicks_that_there_were() {
     // Without titles much is left unexplained, and its variance raises the expected rate.
     let rows = CLICKS.rows(0..24, 8_000, 1);
-    let model = train(&Dataset::new(rows.clone(), &[]).unwrap(), &Settings::new(Kind::Offline), &|_, _| {}).unwrap();
+    let model =
+        train(&Dataset::new(rows.clone(), &[]).unwrap(), &Settings::new("offline".parse().unwrap()), &|_, _| {})
+            .unwrap();
     let metrics = Metrics::of(&predict(&model, &rows, &[], None).unwrap());
     assert!((metrics.mean_prediction.unwrap() / metrics.mean_response.unwrap() - 1.0).abs() < 0.02, "{metrics:?}");
 }

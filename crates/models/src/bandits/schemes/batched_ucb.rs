@@ -3,11 +3,22 @@
 //! The bound is in standard deviations of the belief. UCB1's is for rewards anywhere in 0 to 1, and would swamp any
 //! difference between click rates.
 
-use super::shares::{Batch, clear};
 use crate::Gamma;
+use crate::bandits::round::Round;
+use crate::bandits::shares::{Batch, clear};
+use crate::bandits::{Scheme, Scores, Setting};
+
+inventory::submit! {
+    Scheme { name: "batched-ucb", settings: &[Setting::optimism(1.5)], plans_shares: true, plan }
+}
+
+fn plan(round: Round<'_>) -> Scores {
+    let optimism = round.setting("optimism");
+    round.by_shares(|beliefs, batch| shares(beliefs, batch, optimism))
+}
 
 /// Showings wear the highest bounds down to one level, so it is enough to find that level.
-pub(super) fn shares(beliefs: &[Gamma], batch: Batch, optimism: f64) -> Vec<f64> {
+pub(in crate::bandits) fn shares(beliefs: &[Gamma], batch: Batch, optimism: f64) -> Vec<f64> {
     let bounds = beliefs.iter().map(|belief| belief.mean() + optimism * belief.standard_deviation());
     clear(0.0, 2.0 * bounds.fold(0.0, f64::max), 32, |level| {
         let share = |belief: &Gamma| match level - belief.mean() {

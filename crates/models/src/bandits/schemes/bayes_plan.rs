@@ -6,10 +6,22 @@
 
 use std::array;
 
-use super::gittins::index;
-use super::normal::{chance_below, positive_part};
-use super::shares::{Batch, clear};
 use crate::Gamma;
+use crate::bandits::normal::{chance_below, positive_part};
+use crate::bandits::round::Round;
+use crate::bandits::shares::{Batch, clear};
+use crate::bandits::{Scheme, Scores, Setting, index};
+
+inventory::submit! {
+    Scheme { name: "bayes-plan", settings: &[Setting::horizon(1.0)], plans_shares: true, plan: plan_round }
+}
+
+fn plan_round(round: Round<'_>) -> Scores {
+    let (horizon, visits) = (round.setting("horizon"), round.outlook.remaining);
+    round.by_shares(|beliefs, batch| {
+        shares(beliefs, &Vec::from_iter(visits.iter().map(|visits| horizon * visits * batch.slot_weight)), batch)
+    })
+}
 
 /// The shares that are compared. They are finest near 0, where a share matters most.
 const STEPS: usize = 16;
@@ -26,7 +38,7 @@ const SHORTEST_TRIAL: f64 = 0.05;
 const MOST_RIVALS: usize = 64;
 
 /// `remaining` is each item's exposure after the batch, if it were always shown.
-pub(super) fn shares(beliefs: &[Gamma], remaining: &[f64], batch: Batch) -> Vec<f64> {
+pub(in crate::bandits) fn shares(beliefs: &[Gamma], remaining: &[f64], batch: Batch) -> Vec<f64> {
     let mut shortlist: Vec<_> = beliefs.iter().zip(remaining).map(|(&b, &left)| index(b, left)).zip(0..).collect();
     if shortlist.len() > batch.slots + MOST_RIVALS {
         shortlist.select_nth_unstable_by(batch.slots + MOST_RIVALS, |one, other| other.0.total_cmp(&one.0));
