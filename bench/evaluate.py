@@ -21,13 +21,13 @@ SLOTS = 4
 VISITS_A_SECOND = 50
 
 
-def generate(folder: Path, rows: int) -> Callable[[], None]:
+def generate(folder: Path, rows: int, seed: int = 1) -> Callable[[], None]:
     """A log that favours some items, as CSV, as Parquet and in Vowpal Wabbit's format."""
     import numpy as np
     import polars as pl
 
     def work() -> None:
-        rng = np.random.default_rng(1)
+        rng = np.random.default_rng(seed)
         chances = 0.5 / ITEMS + 0.5 * rng.dirichlet(np.ones(ITEMS))
         rates = rng.gamma(4, 0.005, ITEMS)
         visit, slot = np.divmod(np.arange(rows), SLOTS)

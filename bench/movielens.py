@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -120,8 +121,8 @@ class Bench:
         print(f"| Ratio | {' | '.join(f'{ratio:.1f}' for ratio in ratios)} |")
 
 
-def myfm(data: Path, _scratch: Path) -> None:
-    """Ids and features go in as relational blocks, which is myFM's fastest form."""
+def myfm_steps(data: Path) -> tuple[Callable[[], object], Callable[[], float]]:
+    """The fit, and then its test RMSE. Ids and features go in as relational blocks, which is myFM's fastest form."""
     import numpy as np
     import pandas as pd
     from myfm import MyFMRegressor, RelationBlock
@@ -139,12 +140,21 @@ def myfm(data: Path, _scratch: Path) -> None:
         sides = [(users.index.get_indexer(rows["user"]), of_users), (items.index.get_indexer(rows["item"]), of_items)]
         return [RelationBlock(indexes, stack(groups)) for indexes, groups in sides]
 
+    def error() -> float:
+        errors = model.predict(None, blocks(test)).clip(1, 5) - test["response"]
+        return float(np.sqrt(np.mean(errors**2)))
+
     model, inputs, shapes = MyFMRegressor(rank=5), blocks(train), [each.shape[1] for each in of_users + of_items]
+    responses = train["response"].to_numpy(float)
+    return lambda: model.fit(None, responses, inputs, n_iter=200, n_kept_samples=195, group_shapes=shapes), error
+
+
+def myfm(data: Path, _scratch: Path) -> None:
+    fit, error = myfm_steps(data)
     start, cpu_start = time.perf_counter(), time.process_time()
-    model.fit(None, train["response"].to_numpy(float), inputs, n_iter=200, n_kept_samples=195, group_shapes=shapes)
+    fit()
     seconds, cpu_seconds = time.perf_counter() - start, time.process_time() - cpu_start
-    errors = model.predict(None, blocks(test)).clip(1, 5) - test["response"]
-    print(np.sqrt(np.mean(errors**2)), seconds, cpu_seconds)
+    print(error(), seconds, cpu_seconds)
 
 
 def tenfold(data: Path, scratch: Path) -> None:

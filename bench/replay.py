@@ -24,13 +24,13 @@ NUMBERS = ["age", "loyalty", "depth", "hour"]
 ROWS_A_PART = 2_000_000
 
 
-def generate(folder: Path, visits: int) -> Callable[[], None]:
+def generate(folder: Path, visits: int, seed: int = 1) -> Callable[[], None]:
     """One slot, served at random to visitors whose features move their tastes. Also in Vowpal Wabbit's two formats."""
     import numpy as np
     import polars as pl
 
     def work() -> None:
-        rng = np.random.default_rng(1)
+        rng = np.random.default_rng(seed)
         item, labels = (
             rng.integers(ITEMS, size=visits),
             {name: rng.integers(count, size=visits) for name, count in CATEGORIES.items()},

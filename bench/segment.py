@@ -58,13 +58,13 @@ def scikit_learn(matrix: Any, seed: int) -> Callable[[], Any]:
     return lambda: KMeans(SEGMENTS, random_state=seed).fit(matrix).labels_
 
 
-def faiss(matrix: Any, seed: int, **options: int) -> Callable[[], Any]:
+def faiss(matrix: Any, seed: int, segments: int = SEGMENTS, **options: int) -> Callable[[], Any]:
     from faiss import Kmeans
 
     dense = matrix.toarray()
 
     def work() -> Any:
-        kmeans = Kmeans(FEATURES, SEGMENTS, seed=seed, **options)
+        kmeans = Kmeans(FEATURES, segments, seed=seed, **options)
         kmeans.train(dense)
         return kmeans.assign(dense)[1]
 

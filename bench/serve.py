@@ -25,7 +25,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from statistics import median
 
-from server import Server, free_port, pinned, wait_for_port
+from server import Server, nginx, pinned
 
 SERVER_CORE, LOAD_CORE = sorted(os.sched_getaffinity(0))[:2]
 VISIT = {"modules": [{"id": "front", "slots": 4}], "user": {"id": "watcher"}}
@@ -81,24 +81,6 @@ def load(
     if result.errors:
         raise SystemExit(f"{result.errors} requests failed")
     return result
-
-
-@contextmanager
-def nginx(folder: Path, reply: bytes) -> Iterator[int]:
-    """One worker that answers every request with `reply`, and logs nothing."""
-    port, config = free_port(), folder / "nginx.conf"
-    config.write_text(f"""
-        daemon off; master_process off; pid {folder}/nginx.pid; events {{}}
-        http {{
-            access_log off; keepalive_requests 1000000000; default_type application/json;
-            server {{ listen 127.0.0.1:{port}; location / {{ return 200 '{reply.decode()}'; }} }}
-        }}""")
-    with subprocess.Popen(pinned(SERVER_CORE, "nginx", "-e", "stderr", "-c", str(config))) as process:
-        try:
-            wait_for_port(port, process)
-            yield port
-        finally:
-            process.terminate()
 
 
 class Watcher:
@@ -182,7 +164,7 @@ def peer(binary: str, folder: Path) -> None:
 def rate(binary: str, folder: Path) -> None:
     with warmed_up(binary, folder / "data", 40) as server:
         watcher, reply = Watcher(server), server.fetch("/v1/rank", VISIT)
-        with nginx(folder, reply) as port:
+        with nginx(folder, f"return 200 '{reply.decode()}';", SERVER_CORE) as port:
             rounds = [
                 (
                     load(port, server.key, "rotating", CONNECTIONS).rate,

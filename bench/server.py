@@ -9,6 +9,8 @@ import secrets
 import socket
 import subprocess
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
@@ -31,6 +33,24 @@ def wait_for_port(port: int, process: subprocess.Popen[bytes]) -> None:
                 return
         time.sleep(0.002)
     raise SystemExit(f"{process.args!r} did not start")
+
+
+@contextmanager
+def nginx(folder: Path, directives: str, core: int | None = None) -> Iterator[int]:
+    """The port of one worker that answers every request by `directives`, and logs nothing."""
+    port, config = free_port(), folder / "nginx.conf"
+    config.write_text(f"""
+        daemon off; master_process off; pid {folder}/nginx.pid; events {{}}
+        http {{
+            access_log off; keepalive_requests 1000000000; default_type application/json;
+            server {{ listen 127.0.0.1:{port}; location / {{ {directives} }} }}
+        }}""")
+    with subprocess.Popen(pinned(core, "nginx", "-e", "stderr", "-c", str(config))) as process:
+        try:
+            wait_for_port(port, process)
+            yield port
+        finally:
+            process.terminate()
 
 
 class Server:

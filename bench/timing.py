@@ -1,13 +1,16 @@
 """Times tools side by side, each in a process of its own."""
 
 import json
+import math
 import os
+import select
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 # Each imports its library and returns the work, so that the two are timed apart and the first process stays small.
 Jobs = Mapping[str, Callable[..., Callable[[], float | None]]]
@@ -35,25 +38,33 @@ class Timing:
     work: float
     processor: float
     mebibytes: float
-    ctr: float | None
+    ctr: float | None = None
+
+
+def execute(command: list[str], folder: Path | None = None, timeout: float = 86_400) -> tuple[bytes, Timing]:
+    """The output and what it took. A command that passes the timeout takes infinite time."""
+    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile("w+") as errors:
+        start = time.perf_counter()
+        process = subprocess.Popen(command, cwd=folder, stdout=output, stderr=errors)
+        handle = os.pidfd_open(process.pid)
+        ended = select.select([handle], [], [], timeout)[0]
+        seconds = time.perf_counter() - start if ended else math.inf
+        os.close(handle)
+        if not ended:
+            process.kill()
+        _, status, usage = os.wait4(process.pid, 0)
+        if status and ended:
+            errors.seek(0)
+            sys.exit(f"{' '.join(command)} failed:\n{errors.read()}")
+        output.seek(0)
+        processor = usage.ru_utime + usage.ru_stime if ended else math.inf
+        return output.read(), Timing(seconds, seconds, processor, usage.ru_maxrss / 1024)
 
 
 def measure(command: list[str]) -> Timing:
-    start = time.perf_counter()
-    with tempfile.TemporaryFile("w+") as errors:
-        process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors)
-        assert process.stdout
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-        if status:
-            errors.seek(0)
-            sys.exit(f"{' '.join(command)} failed:\n{errors.read()}")
+    output, timing = execute(command)
     document = json.loads(output)
-    processor = usage.ru_utime + usage.ru_stime
-    return Timing(
-        seconds, document.get("work", seconds), processor, usage.ru_maxrss / 1024, document["results"][0]["ctr"]
-    )
+    return replace(timing, work=document.get("work", timing.seconds), ctr=document["results"][0]["ctr"])
 
 
 def compare(rows: int, task: str, commands: dict[str, list[str]], repeats: int) -> list[float | None]:
