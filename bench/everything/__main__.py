@@ -25,14 +25,14 @@ from everything.jobs import Case, Job, Table, apart
 
 SIZES = ["small", "usual", "tenfold"]
 LEGEND = """\
-Seed {seed}. A command is timed as a whole process, and a Python call or peer after its imports, as the fastest of up to five runs. \
-A lead is the peer's time over Masthead's, and growth is from the usual size to ten times that. Peak memory is at the largest size; \
-for a Python call it is what the call adds, and for a command it is never below this script's own, about 25 MiB. \
-A *baseline* does less than the job, so it shows a floor and not a rival."""
+Seed {seed}. A command is timed as a whole process, and a Python call or peer after its imports, as the fastest of up
+to five runs. A lead is the peer's time over Masthead's, and growth is from the usual size to ten times that. Peak
+memory is at the largest size. For a Python call it is what the call adds, and for a command it is never below this
+script's own, about 25 MiB. A *baseline*, in italics, does less than the job, so it is a floor and not a rival."""
 
 
 def figure(number: float) -> str:
-    return f"{number:,.0f}" if number >= 10 else f"{number:#.2g}".rstrip(".")
+    return f"{number:,.0f}" if number >= 10 else f"{number:#.2g}".rstrip(".") if number >= 1e-3 else f"{number:.5f}"
 
 
 def duration(seconds: float, timeout: float) -> str:
@@ -78,7 +78,7 @@ def main() -> None:
     parser.add_argument("--only", default="", metavar="PATTERN", help="searched for in 'table title: job'")
     parser.add_argument("--sizes", nargs="+", choices=SIZES, default=SIZES)
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6), help="by default, a new one")
-    parser.add_argument("--timeout", type=float, default=30, metavar="SECONDS", help="of each run")
+    parser.add_argument("--timeout", type=float, default=60, metavar="SECONDS", help="of each run")
     parser.add_argument("--inputs", type=Path, metavar="FOLDER", help="keep the inputs here, and reuse them")
     parser.add_argument("--processor", action="store_true", help="give processor time, except for servers")
     options = parser.parse_args()

@@ -85,7 +85,7 @@ class Site:
         for _ in range(size // 50):
             self.account()
         for _ in range(10):
-            inputs.browse(self.connect(), 10 * size, 30 * size, rng)
+            inputs.browse(self.connect(), 1_000, 3_000, rng)
             self.do("setClock", self.later(1_200))
         self.do("setSite", {"webhook": f"http://127.0.0.1:{self.files}/hook"})
 
@@ -190,7 +190,7 @@ def train(case: Case, seed: int) -> None:
 def clicks(case: Case) -> None:
     """What the served model is trained on."""
     rng = random.Random(case.seed)
-    rows = (f"u{rng.randrange(3 * case.size)},story-{n % case.size},{rng.random() < 0.1:d}\n" for n in range(10_000))
+    rows = (f"u{rng.randrange(3_000)},story-{n % case.size},{rng.random() < 0.1:d}\n" for n in range(10_000))
     (case.folder / "clicks.csv").write_text("user,item,response\n" + "".join(rows))
 
 
@@ -290,10 +290,11 @@ TABLE = Table(
     "items",
     (10, 100, 1_000),
     clicks,
-    "The median of up to 21 requests, one at a time over loopback, under a manual clock. For every 10 items the site has "
-    "a module, a boost and a key, and has had 1,000 visits (10,000 at least). An upload or a feed changes every item, "
-    "and a call to `/v1/events` or `/v1/clock` has as many clicks or visits as there are items. A refit and a rollback "
-    "go through all the visits. nginx takes the same request and gives the same reply from a file. Peak memory is the server's.",
+    "The median of up to 21 requests, one at a time over loopback, under a manual clock. The site has had 10,000 "
+    "visits, and has a module, a boost and a key for every 10 items. An upload or a feed changes every item, and a "
+    "call to `/v1/events` or `/v1/clock` has as many clicks or visits as there are items. A refit and a rollback go "
+    "through all the visits. nginx takes the same request and gives the same reply from a file. Peak memory is the "
+    "server's.",
     [
         *jobs(floor("*nginx*"), READS),
         *jobs(floor("*nginx, and a sync of the request*", sync=True), WRITES),

@@ -16,7 +16,8 @@ from everything.jobs import Case, Job, Measure, Peer, Table, command, elapsed, f
 SIDES = "--users users.csv --items items.csv"
 ON_RATINGS = {
     **dict.fromkeys(["constant", "popularity"], peers.MEANS),
-    **dict.fromkeys(["item-neighbours", "blend", "fill-up", "filterbot"], peers.ITEM_NEIGHBOURS),
+    "item-neighbours": peers.ITEM_NEIGHBOURS,
+    **dict.fromkeys(["blend", "fill-up", "filterbot"], peers.NEIGHBOURS_ALONE),
     "user-neighbours": peers.USER_NEIGHBOURS,
     "feature-only": peers.RIDGE,
     **dict.fromkeys(["factor-only", "lda", "flda", "rlfm"], peers.MYFM),
@@ -120,8 +121,9 @@ VISITS = Table(
     "visits",
     (2_000, 50_000, 500_000),
     inputs.visits,
-    "One slot, 40 items and 8 features. Vowpal Wabbit learns from its own text format in its fastest mode, which takes "
-    "only a fixed set of items. MABWiser starts from arrays. `simulate` also makes its traffic, and runs three policies.",
+    "One slot, 40 items and 8 features. Vowpal Wabbit learns from its own text format in its fastest mode, which "
+    "takes only a fixed set of items. MABWiser starts from arrays. `simulate` also makes its traffic, and runs three "
+    "policies.",
     [
         job("evaluate log.csv --policy auto --estimator replay", "", peers.BANDIT),
         job("evaluate log.csv --policy linucb --estimator replay", "", peers.LINUCB_REPLAY),
@@ -135,9 +137,10 @@ RATINGS = Table(
     "observations",
     (2_000, 50_000, 500_000),
     inputs.ratings,
-    "There are 25 observations a user, and 89, 447 and 1,414 items with a genre and 40 words. Regressions, `online-` kinds "
-    "and segments get clicks, and the rest ratings. Masthead runs on its defaults, from CSV to a file, and tunes itself "
-    "on held-out data. Peers fit once, from matrices in memory, except that Polars and Vowpal Wabbit read files.",
+    "There are 25 observations a user, and 89, 447 and 1,414 items with a genre and 40 words. Regressions, `online-` "
+    "kinds and segments get clicks, and the rest ratings. Masthead runs on its defaults, from CSV to a file, and "
+    "tunes itself on held-out data. Peers fit once, from matrices in memory, except that Polars and Vowpal Wabbit "
+    "read files.",
     [
         *(Job(f"train {kind}", command(training(kind)), peer) for kind, peer in (ON_RATINGS | ON_CLICKS).items()),
         predict("rlfm", "", peers.FACTORS),

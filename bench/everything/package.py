@@ -161,8 +161,8 @@ TABLES = [
         "items",
         (10, 40, 400),
         inputs.nothing,
-        f"After 2,000 visits. Calls about a visit give the mean of {peers.CALLS}. Vowpal Wabbit is in its fastest mode, "
-        "`--cb_explore`, which takes only a fixed set of items.",
+        f"After 2,000 visits. Calls about a visit give the mean of {peers.CALLS}. Vowpal Wabbit is in its fastest "
+        "mode, `--cb_explore`, which takes only a fixed set of items.",
         jobs(served, EACH_VISIT) + jobs(served_once, EACH_POOL),
     ),
 ]

@@ -1,4 +1,4 @@
-"""Other tools' ways to do each job. A function prepares its input untimed, in the case's folder, and returns the work."""
+"""Other tools' ways to do each job. Each prepares its input untimed, in the case's folder, and returns the work."""
 
 from functools import partial
 from pathlib import Path
@@ -210,9 +210,10 @@ MEANS = peer("Polars, each item's mean, from the file", polars_means)
 LOGISTIC = peer("*scikit-learn's logistic regression, one penalty*", bilinear, "clicks")
 RIDGE = peer("*scikit-learn's ridge regression, one penalty*", bilinear, "train")
 BOOSTING = peer("LightGBM, 200 trees of depth 5, no words", lightgbm, False)
-BOOSTED_SCORES = peer("LightGBM, the same trees", lightgbm, True)
+BOOSTED_SCORES = peer("LightGBM, 200 trees of depth 5, from a matrix", lightgbm, True)
 LINUCB = peer("MABWiser's LinUCB, untuned", mabwiser_fit)
 ITEM_NEIGHBOURS = peer("implicit, 200 items by cosine, untuned", neighbours, "train", False)
+NEIGHBOURS_ALONE = Peer("*implicit, the 200 neighbours alone*", ITEM_NEIGHBOURS.measure)
 USER_NEIGHBOURS = peer("implicit, 200 users by cosine, untuned", neighbours, "train", True)
 CLICK_NEIGHBOURS = peer("implicit, 200 users by cosine, untuned", neighbours, "clicks", True)
 PLSI = peer("scikit-learn's NMF", plsi)
