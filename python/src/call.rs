@@ -28,6 +28,10 @@ pub struct Watch {
 }
 
 impl Watch {
+    pub fn teller<S: Debug>(&self) -> impl Fn(S, u64, u64) + Sync {
+        |stage, done, total| self.tell(stage, done, total)
+    }
+
     /// Unwinds if the caller has given up, so that drafts are deleted and no output appears.
     pub fn tell(&self, stage: impl Debug, done: u64, total: u64) {
         if self.is_stopped.load(Relaxed) {

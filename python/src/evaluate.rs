@@ -44,9 +44,7 @@ pub fn evaluate<'py>(
     progress: &Bound<'py, PyAny>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let settings = settings(arguments, &setup, reading)?;
-    run_for_document(progress, move |watch| {
-        Ok(lab::evaluate(&log, &settings, &|stage, done, total| watch.tell(stage, done, total))?)
-    })
+    run_for_document(progress, move |watch| Ok(lab::evaluate(&log, &settings, &watch.teller())?))
 }
 
 pub fn settings(arguments: Arguments, setup: &Setup<'_>, reading: Reading) -> PyResult<Settings> {
@@ -84,7 +82,5 @@ pub fn check<'py>(
     progress: &Bound<'py, PyAny>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let settings = Settings { items, module, tables: reading.options()?, ..Settings::default() };
-    run_for_document(progress, move |watch| {
-        Ok(lab::check(&log, &settings, &|stage, done, total| watch.tell(stage, done, total))?)
-    })
+    run_for_document(progress, move |watch| Ok(lab::check(&log, &settings, &watch.teller())?))
 }

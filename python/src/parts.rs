@@ -24,7 +24,7 @@ pub fn blueprint(
 ) -> PyResult<(Vec<u8>, Vec<String>)> {
     let (tables, settings) = job(paths, arguments, reading)?;
     run(progress, move |watch| {
-        let blueprint = Blueprint::new(&tables, &settings, &|stage, done, total| watch.tell(stage, done, total))?;
+        let blueprint = Blueprint::new(&tables, &settings, &watch.teller())?;
         Ok((encode(&blueprint), blueprint.warnings))
     })
 }
@@ -38,9 +38,7 @@ pub fn fit_part(
     progress: &Bound<'_, PyAny>,
 ) -> PyResult<Vec<u8>> {
     let (blueprint, (tables, settings)) = (decode::<Blueprint>(blueprint)?, job(paths, arguments, reading)?);
-    run(progress, move |watch| {
-        Ok(encode(&blueprint.fit(&tables, &settings, &|stage, done, total| watch.tell(stage, done, total))?))
-    })
+    run(progress, move |watch| Ok(encode(&blueprint.fit(&tables, &settings, &watch.teller())?)))
 }
 
 #[pyfunction]
@@ -56,7 +54,7 @@ pub fn examine_part(
     let (blueprint, consensus) = (decode::<Blueprint>(blueprint)?, decode(consensus)?);
     let (tables, settings) = job(paths, arguments, reading)?;
     run(progress, move |watch| {
-        let tell = |stage, done, total| watch.tell(stage, done, total);
+        let tell = watch.teller();
         Ok(encode(&blueprint.examine((&consensus, keeps_users), &tables, &settings, &tell)?))
     })
 }
@@ -89,9 +87,7 @@ pub fn evaluate_part(
     progress: &Bound<'_, PyAny>,
 ) -> PyResult<Vec<u8>> {
     let settings = evaluate::settings(arguments, &setup, reading)?;
-    run(progress, move |watch| {
-        Ok(encode(&Portion::of(&log, &settings, &|stage, done, total| watch.tell(stage, done, total))?))
-    })
+    run(progress, move |watch| Ok(encode(&Portion::of(&log, &settings, &watch.teller())?)))
 }
 
 /// There must be at least one part.

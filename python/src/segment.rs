@@ -50,8 +50,7 @@ pub fn segment<'py>(
         tables: reading.options()?,
         seed: arguments.seed,
     };
-    let (model, assignments, summary) =
-        run(progress, move |watch| Ok(lab::segment(&settings, &|stage, done, total| watch.tell(stage, done, total))?))?;
+    let (model, assignments, summary) = run(progress, move |watch| Ok(lab::segment(&settings, &watch.teller())?))?;
     Ok((Segmentation(model.into()), columns(assignments), document(progress.py(), &summary)?))
 }
 

@@ -42,9 +42,7 @@ pub fn train<'py>(
     progress: &Bound<'py, PyAny>,
 ) -> PyResult<(Trained, Bound<'py, PyAny>)> {
     let (tables, settings) = job(paths, arguments, reading)?;
-    let (model, summary) = run(progress, move |watch| {
-        Ok(train_tables(&tables, &settings, &|stage, done, total| watch.tell(stage, done, total))?)
-    })?;
+    let (model, summary) = run(progress, move |watch| Ok(train_tables(&tables, &settings, &watch.teller())?))?;
     Ok((Trained(model.into()), document(progress.py(), &summary)?))
 }
 
@@ -86,7 +84,7 @@ impl Trained {
         let (model, tables) = (self.0.clone(), tables(paths, reading)?);
         let learn_every = learn_every.map(|text| parse("learn_every", text)).transpose()?;
         let (column, metrics) = run(progress, move |watch| {
-            let made = predict_tables(&model, &tables, learn_every, &|stage, done, all| watch.tell(stage, done, all))?;
+            let made = predict_tables(&model, &tables, learn_every, &watch.teller())?;
             Ok((Float64Array::from_iter_values(made.rows.iter().map(|row| row.prediction)), Metrics::of(&made)))
         })?;
         Ok((PyArray::from_array_ref(Arc::new(column)), document(progress.py(), &metrics)?))

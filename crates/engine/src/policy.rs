@@ -62,7 +62,7 @@ impl Parts {
 pub enum LearnFrom {
     /// Buckets whose policy is `random`, as in Bian et al.
     Random,
-    /// The policy's own bucket, which keeps a bucket test's arms independent.
+    /// The policy's own bucket, which keeps the buckets of a test independent.
     Own,
     All,
 }

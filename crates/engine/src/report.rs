@@ -13,7 +13,7 @@ use crate::catalog::{Listing, Module};
 use crate::config::{Bucket, MAIN_BUCKET};
 use crate::installed::SegmentKey;
 use crate::keys::{ItemKey, ModelKey, ModuleKey};
-use crate::learn::{Arm, ModuleLearner, Subject};
+use crate::learn::{ModuleLearner, Subject, TestedBucket};
 use crate::rank::as_gamma;
 use crate::trained::Link;
 use crate::variant::Variant;
@@ -193,19 +193,19 @@ impl Report {
 }
 
 fn buckets(module: &str, learner: &ModuleLearner, state: &State) -> Vec<BucketReport> {
-    let (config, names, arms) = (state.config(), state.bucket_names(), &learner.test.arms);
-    let report = |(bucket, arm): (&Bucket, &Arm)| BucketReport {
+    let (config, names, tested) = (state.config(), state.bucket_names(), &learner.test.tested);
+    let report = |(bucket, own): (&Bucket, &TestedBucket)| BucketReport {
         name: bucket.name.clone(),
         policy: Some(config.policy_in(bucket, module).name.clone()),
         share: bucket.share,
         totals: learner.totals.get(&bucket.key()).copied().unwrap_or_default(),
-        lifts: lifts(bucket, arm, arms, |arm| Some(&arm.sample)),
-        slots: arm.slots.clone(),
-        outcome_totals: arm.outcomes.clone(),
-        hours: arm.hours.iter().map(|(&from, &count)| Hour { from, count }).collect(),
-        segments: segments(bucket, arm, arms, state),
+        lifts: lifts(bucket, own, tested, |own| Some(&own.sample)),
+        slots: own.slots.clone(),
+        outcome_totals: own.outcomes.clone(),
+        hours: own.hours.iter().map(|(&from, &count)| Hour { from, count }).collect(),
+        segments: segments(bucket, own, tested, state),
     };
-    let current = config.buckets.iter().zip(arms).map(report);
+    let current = config.buckets.iter().zip(tested).map(report);
     let past = learner.totals.iter().filter(|(key, _)| config.buckets.iter().all(|bucket| bucket.key() != **key));
     let past = past.map(|(key, &totals)| BucketReport {
         name: names.get(key).cloned().unwrap_or_default(),
@@ -215,13 +215,18 @@ fn buckets(module: &str, learner: &ModuleLearner, state: &State) -> Vec<BucketRe
     current.chain(past).collect()
 }
 
-/// `sample` picks the traffic to compare from each arm.
-fn lifts<'a>(bucket: &Bucket, arm: &'a Arm, arms: &'a [Arm], sample: impl Fn(&'a Arm) -> Option<&'a Sample>) -> Lifts {
+/// `sample` picks the traffic to compare from each bucket.
+fn lifts<'a>(
+    bucket: &Bucket,
+    own: &'a TestedBucket,
+    tested: &'a [TestedBucket],
+    sample: impl Fn(&'a TestedBucket) -> Option<&'a Sample>,
+) -> Lifts {
     let over = |policy: Policy| {
-        let baseline = arms.iter().filter(|arm| arm.policy == policy).filter_map(&sample).sum();
-        sample(arm).filter(|_| arm.policy != policy)?.lift_over(&baseline)
+        let baseline = tested.iter().filter(|own| own.policy == policy).filter_map(&sample).sum();
+        sample(own).filter(|_| own.policy != policy)?.lift_over(&baseline)
     };
-    let main = sample(arm).zip(sample(&arms[0])).filter(|_| bucket.name != MAIN_BUCKET);
+    let main = sample(own).zip(sample(&tested[0])).filter(|_| bucket.name != MAIN_BUCKET);
     Lifts {
         over_random: over(Policy::Random),
         over_editorial: over(Policy::Editorial),
@@ -229,12 +234,12 @@ fn lifts<'a>(bucket: &Bucket, arm: &'a Arm, arms: &'a [Arm], sample: impl Fn(&'a
     }
 }
 
-fn segments(bucket: &Bucket, arm: &Arm, arms: &[Arm], state: &State) -> Vec<SegmentReport> {
+fn segments(bucket: &Bucket, own: &TestedBucket, tested: &[TestedBucket], state: &State) -> Vec<SegmentReport> {
     let report = |(model, name, key): (&str, &str, SegmentKey)| SegmentReport {
         model: model.into(),
         name: name.into(),
-        count: arm.segments.get(&key).map(Sample::total).unwrap_or_default(),
-        lifts: lifts(bucket, arm, arms, |arm| arm.segments.get(&key)),
+        count: own.segments.get(&key).map(Sample::total).unwrap_or_default(),
+        lifts: lifts(bucket, own, tested, |own| own.segments.get(&key)),
     };
     segments_in_use(state).map(report).collect()
 }

@@ -1,8 +1,8 @@
 //! Picks the terms to fit on, and brings their numbers to one size.
 
 use masthead_engine::segmentation::{Meaning, Scale, Term};
-use masthead_models::segments::Sparse;
 use masthead_models::segments::selection::by_support;
+use masthead_models::sparse::Sparse;
 use masthead_tables::{FeatureRows, RawTerm};
 
 /// Rows as an `Encoder` of `terms` would make them.

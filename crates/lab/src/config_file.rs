@@ -3,6 +3,7 @@
 use std::path::{self, Path};
 
 use masthead_engine::Config;
+use masthead_engine::config::place_in_s3;
 
 use crate::workshop::check_training;
 
@@ -24,7 +25,7 @@ pub fn parse(text: &str) -> Result<Config, String> {
 /// Serves the main bucket with a file from `train`, as the policy `model`.
 pub fn with_model(config: Config, model: Option<&Path>) -> Result<Config, String> {
     let Some(model) = model else { return Ok(config) };
-    let file = if model.starts_with("s3:") { Ok(model.into()) } else { path::absolute(model) };
+    let file = if place_in_s3(model).is_some() { Ok(model.into()) } else { path::absolute(model) };
     let served = file.map_err(|cause| cause.to_string()).and_then(|file| config.with_trained_file(TRIED, file));
     served.map_err(|reason| format!("--model: {reason}"))
 }

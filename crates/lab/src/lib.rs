@@ -6,7 +6,7 @@ pub mod config_file;
 pub mod evaluate;
 pub mod export;
 pub mod model_file;
-mod place;
+pub mod place;
 pub mod segment;
 pub mod shape;
 pub mod simulate;

@@ -1,8 +1,7 @@
 //! The files that hold segmentations and trained models.
 
-use std::fs;
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use masthead_store::Error as StoreError;
 use masthead_store::envelope::Format;
@@ -56,21 +55,4 @@ impl ModelWriter<'_> {
         self.draft.persist(&self.destination.local).map_err(|cause| Error::new(self.path, cause))?;
         self.destination.deliver()
     }
-}
-
-/// Refuses an output that is also an input, or another output.
-pub(crate) fn check_outputs<'p>(
-    inputs: impl IntoIterator<Item = &'p PathBuf>,
-    outputs: impl IntoIterator<Item = &'p PathBuf>,
-) -> std::result::Result<(), String> {
-    let resolved =
-        |path: &PathBuf| fs::canonicalize(path).or_else(|_| std::path::absolute(path)).unwrap_or(path.clone());
-    let mut taken: Vec<_> = inputs.into_iter().map(resolved).collect();
-    for output in outputs {
-        if taken.contains(&resolved(output)) {
-            return Err(format!("{} is named twice, and would be overwritten", output.display()));
-        }
-        taken.push(resolved(output));
-    }
-    Ok(())
 }

@@ -50,9 +50,45 @@ pub(crate) fn stamp(path: &Path) -> Result<(SystemTime, u64)> {
     }
 }
 
+/// Refuses an output that is also an input, or another output, however each is spelt.
+pub fn check_outputs(
+    inputs: impl IntoIterator<Item = impl AsRef<Path>>,
+    outputs: impl IntoIterator<Item = impl AsRef<Path>>,
+) -> std::result::Result<(), String> {
+    let mut taken: Vec<_> = inputs.into_iter().map(|path| resolved(path.as_ref())).collect();
+    for output in outputs {
+        let output = output.as_ref();
+        if taken.contains(&resolved(output)) {
+            return Err(format!("{} is named twice, and would be overwritten", output.display()));
+        }
+        taken.push(resolved(output));
+    }
+    Ok(())
+}
+
+/// A file that is yet to be written is known by its folder.
+fn resolved(path: &Path) -> PathBuf {
+    let by_folder = || Some(Path::new(".").join(path).parent()?.canonicalize().ok()?.join(path.file_name()?));
+    path.canonicalize().ok().or_else(by_folder).unwrap_or_else(|| path.into())
+}
+
 fn at(path: &Path) -> impl Fn(StoreError) -> Error {
     |error| match error {
         StoreError::Remote { cause, .. } => Error::new(path, cause),
         other => Error::new(path, other),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_is_yet_to_be_written_is_known_by_any_spelling() {
+        let folder = TempDir::new().unwrap();
+        fs::create_dir(folder.path().join("inner")).unwrap();
+        let check = |other: &str| check_outputs([folder.path().join("a.csv")], [folder.path().join(other)]);
+        assert!(check("inner/../a.csv").is_err() && check("inner/a.csv").is_ok());
+        assert!(check_outputs(["new.csv"], ["src/../new.csv"]).is_err());
     }
 }

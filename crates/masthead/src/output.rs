@@ -25,3 +25,12 @@ pub fn print(text: impl std::fmt::Display) -> Result<()> {
         _ => Ok(()),
     }
 }
+
+pub fn warn(warnings: &[impl std::fmt::Display]) {
+    warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+}
+
+/// A relative change, as in `+6.0%`.
+pub fn gain(change: Option<f64>) -> String {
+    change.map_or("-".into(), |change| format!("{:+.1}%", 100.0 * change))
+}

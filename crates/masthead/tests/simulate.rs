@@ -144,7 +144,7 @@ fn a_mistake_is_named_and_leaves_no_file() {
         ("--lifetime 5s", None, "--lifetime: must be from 30m"),
         ("--out log.xlsx --items-out items.csv", None, "log.xlsx"),
         ("--out log.csv --items-out missing/items.csv", None, "there is no folder missing"),
-        ("--out log.csv --items-out ./log.csv", None, "the same file"),
+        ("--out log.csv --items-out ./log.csv", None, "is named twice"),
     ] {
         let mut command = masthead(folder.path(), &format!("simulate {arguments}"));
         if let Some(config) = config {

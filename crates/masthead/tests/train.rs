@@ -195,3 +195,27 @@ fn a_mistake_names_its_cause_and_leaves_no_file() {
         assert!(error.contains(cause) && files() == before, "{arguments}: {error}");
     }
 }
+
+#[test]
+fn the_factors_have_the_variance_of_the_true_affinities_and_group_users_by_taste() {
+    let site = Site::new();
+    let train =
+        |kind| site.run(&format!("train {kind} --observations train.csv --user-factors factors.csv --out model"), 2);
+    assert!(train("popularity").unwrap_err().contains("--user-factors is for factor-only"));
+    // One pair in six is rated 3 higher.
+    let variance = train("factor-only").unwrap()["affinity_variance"].as_f64().unwrap();
+    assert!((variance / (9.0 * 5.0 / 36.0) - 1.0).abs() < 0.2, "{variance}");
+
+    let table = String::from_utf8(site.read("factors.csv")).unwrap();
+    let user = |line: &str| -> (usize, Vec<f64>) {
+        let cells: Vec<_> = line.split(',').collect();
+        (cells[0][1..].parse().unwrap(), cells[2..].iter().map(|cell| cell.parse().unwrap()).collect())
+    };
+    let users: Vec<_> = table.lines().skip(1).map(user).collect();
+    assert!(table.starts_with("id,bias,factor_1,") && users.len() == 180);
+    let ((first, own), others) = users.split_first().unwrap();
+    for (user, factors) in others {
+        let likeness: f64 = own.iter().zip(factors).map(|(own, other)| own * other).sum();
+        assert_eq!(likeness > 0.5 * own.iter().map(|own| own * own).sum::<f64>(), suits(*user, *first), "{user}");
+    }
+}

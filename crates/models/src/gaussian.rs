@@ -19,12 +19,6 @@ impl Gaussian {
         Gaussian { mean, covariance: Vec::new() }
     }
 
-    pub fn independent(mean: Vec<f32>, variances: impl IntoIterator<Item = f32>) -> Gaussian {
-        let mut covariance = vec![0.0; mean.len() * mean.len()];
-        covariance.iter_mut().step_by(mean.len() + 1).zip(variances).for_each(|(cell, variance)| *cell = variance);
-        Gaussian { mean, covariance }
-    }
-
     pub fn is_frozen(&self) -> bool {
         self.covariance.is_empty()
     }
@@ -34,8 +28,8 @@ impl Gaussian {
         size_of::<f32>() * (self.mean.capacity() + self.covariance.capacity())
     }
 
-    #[inline]
-    pub fn mean_along(&self, direction: &[f32]) -> f32 {
+    #[cfg(test)]
+    fn mean_along(&self, direction: &[f32]) -> f32 {
         dot(&self.mean, direction)
     }
 
@@ -114,7 +108,7 @@ mod tests {
     #[test]
     fn steps_reach_the_posterior_of_a_linear_regression() {
         let link = Link::Ratings { noise: 1.0, low: 0.0, high: 9.0 };
-        let mut belief = Gaussian::independent(vec![0.0; 2], [1.0; 2]);
+        let mut belief = Gaussian { mean: vec![0.0; 2], covariance: vec![1.0, 0.0, 0.0, 1.0] };
         for (direction, value) in [([1.0, 0.0], 1.0), ([1.0, 1.0], 3.0), ([1.0, 2.0], 4.0)] {
             let (mean, variance) = (belief.mean_along(&direction).into(), belief.variance_along(&direction).into());
             belief.learn(&direction, link.step(Score { mean, variance }, Evidence::Rating { value, weight: 1.0 }));

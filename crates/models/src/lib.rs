@@ -20,6 +20,7 @@ pub mod regression;
 pub mod rivalry;
 pub mod segments;
 pub mod shaping;
+pub mod sparse;
 pub mod text;
 pub mod topics;
 pub mod trees;
@@ -29,3 +30,6 @@ mod vector;
 pub use folds::Fitted;
 pub use gamma::{Gamma, Tally};
 pub use loss::Loss;
+
+/// Standard errors to each end of a 95% interval.
+pub const Z_95: f64 = 1.959_963_984_540_054;

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::link::{logit, sigmoid};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Loss {
     /// For ratings: the score is the mean.
@@ -15,7 +17,7 @@ impl Loss {
     pub fn mean(self, score: f64) -> f64 {
         match self {
             Loss::Squared => score,
-            Loss::Logistic => 1.0 / (1.0 + (-score).exp()),
+            Loss::Logistic => sigmoid(score),
         }
     }
 
@@ -23,7 +25,7 @@ impl Loss {
     pub fn score(self, mean: f64) -> f64 {
         match self {
             Loss::Squared => mean,
-            Loss::Logistic => -(1.0 / mean.clamp(1e-6, 1.0 - 1e-6) - 1.0).ln(),
+            Loss::Logistic => logit(mean.clamp(1e-6, 1.0 - 1e-6)),
         }
     }
 

@@ -45,7 +45,7 @@ impl Rivalry {
         let ([total, sum, squares], [clicks, clicked]) = (self.expected, self.clicked);
         let information = clicks * (squares / total - (sum / total).powi(2));
         let (slope, rate) = ((clicked - clicks * sum / total) / information, clicks / self.slates);
-        let (lost, reach) = (-slope * rate, 1.96 * rate / information.sqrt());
+        let (lost, reach) = (-slope * rate, crate::Z_95 * rate / information.sqrt());
         (clicks >= FEWEST_CLICKS && reach.is_finite()).then_some(Drawn {
             clicks: lost,
             low: lost - reach,

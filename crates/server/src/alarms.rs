@@ -46,6 +46,7 @@ pub(crate) fn raised(service: &Service, state: &State) -> Vec<Alarm> {
     let damage = "the data folder is damaged; see the server's log, or run `masthead verify`";
     let ahead =
         "the journal has times later than the system's clock, and time never moves back, so items start and end early";
+    let leapt = "the system's clock has leapt forward by over a day; correct it within an hour, or it will be believed";
     let silences = state.catalog().modules().filter_map(|(key, module)| {
         let (id, since) = (&module.id, state.tracking_broken_since(key)?);
         Some(format!(
@@ -66,6 +67,7 @@ pub(crate) fn raised(service: &Service, state: &State) -> Vec<Alarm> {
         service.intake.failure().map(|reason| journal_failing(reason.0)),
         service.damage_found.get().map(|()| data_damaged(damage.into())),
         (service.clock.lead() > CLOCK_TOLERANCE).then(|| clock_ahead(ahead.into())),
+        service.clock.is_in_doubt().then(|| clock_ahead(leapt.into())),
     ];
     let faults = state.shaping_faults().map(|(id, fault)| format!("module {id:?} keeps its last plan, as {fault}"));
     let of_modules = silences.map(tracking_broken).chain(skews.map(split_skewed)).chain(faults.map(shaping_infeasible));

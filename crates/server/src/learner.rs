@@ -12,6 +12,7 @@ use masthead_store::{Batch, Keeper, Progress};
 
 use crate::Service;
 use crate::alarms::{self, Alarm};
+use crate::clock::Pacer;
 use crate::threads::{at_low_priority, spawn};
 
 /// Batches that may wait for the learner before the writer waits too, which bounds their memory.
@@ -34,15 +35,14 @@ pub(crate) struct Learner {
     last_checkpoint: (u64, Time),
     alarms: Vec<Alarm>,
     last_upkeep: Instant,
-    /// The engine's time at an instant.
-    last_reading: (Time, Instant),
+    pacer: Pacer,
     /// The latest, and when it began.
     erasure: Option<(JoinHandle<()>, Time)>,
 }
 
 impl Learner {
     pub fn new(service: Arc<Service>, keeper: Keeper, progress: Progress) -> Learner {
-        let last_reading = (service.now(), Instant::now());
+        let pacer = Pacer::new(&service.clock);
         Learner {
             service,
             keeper,
@@ -52,7 +52,7 @@ impl Learner {
             last_checkpoint: (0, Time(0)),
             alarms: Vec::new(),
             last_upkeep: Instant::now(),
-            last_reading,
+            pacer,
             erasure: None,
         }
     }
@@ -75,7 +75,7 @@ impl Learner {
                 keep_now |= controls(&batch).any(|control| matches!(control, Control::Revoked(_)));
                 self.take_in(batch);
             }
-            self.keep_time_moving();
+            self.pacer.tick(&self.service.clock);
             self.publish(changed, swapped);
             self.checkpoint_due |= keep_now;
             if keep_now || self.last_upkeep.elapsed() >= UPKEEP {
@@ -101,15 +101,6 @@ impl Learner {
         drop(state);
         self.progress = batch.progress;
         self.unpublished = self.unpublished.or_else(|| batch.records.iter().find_map(Record::time));
-    }
-
-    /// If the system's clock is set back, engine time runs at half speed until it has been caught up, and does not stop.
-    fn keep_time_moving(&mut self) {
-        let (time, instant) = self.last_reading;
-        if !self.service.clock.manual && instant.elapsed() >= TICK {
-            self.service.clock.raise(time + Span(instant.elapsed().as_millis() as i64 / 2));
-            self.last_reading = (self.service.now(), Instant::now());
-        }
     }
 
     /// `changed` is whether there is a control record that someone is waiting to see published.

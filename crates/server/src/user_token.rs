@@ -48,6 +48,11 @@ mod tests {
 
     #[test]
     fn another_key_or_no_signature_is_refused() {
+        masthead_fuzz::try_mutants(TOKEN.as_bytes(), 2_000, |mutant| {
+            let is_accepted = verify(&String::from_utf8_lossy(mutant), "secret", Time(0)).is_ok();
+            assert_eq!(is_accepted, mutant == TOKEN.as_bytes());
+            is_accepted
+        });
         assert!(verify(TOKEN, "other", Time(0)).is_err());
         assert!(verify(&TOKEN[..=TOKEN.rfind('.').unwrap()], "secret", Time(0)).is_err());
     }

@@ -20,6 +20,7 @@ mod recovery;
 mod remote;
 mod secrets;
 mod seeding;
+mod tls;
 mod verify;
 mod writer;
 
@@ -29,9 +30,10 @@ pub use erasure::Erasure;
 pub use error::{Damage, Error};
 pub use intake::{Intake, Receipt, Unavailable};
 pub use recovery::{Recovered, recover};
-pub use remote::{Remote, set_up_tls};
+pub use remote::Remote;
 pub use secrets::{Secrets, UserHasher, random};
 pub use seeding::Seeding;
+pub use tls::set_up_tls;
 pub use verify::{repair, verify};
 pub use writer::{Batch, Progress, Writer};
 

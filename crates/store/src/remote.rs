@@ -13,7 +13,7 @@ use object_store::local::LocalFileSystem;
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, RetryConfig};
 use tokio::io::AsyncWriteExt;
 
-use crate::Error;
+use crate::{Error, set_up_tls};
 
 /// When an object was changed, and its length.
 type Stamp = (SystemTime, u64);
@@ -33,7 +33,7 @@ pub struct Remote {
 impl Remote {
     /// None unless `path` is `s3://BUCKET/KEY`. The endpoint and the keys come from the usual `AWS_` variables.
     pub fn at(path: &Path) -> Result<Option<Remote>, Error> {
-        let Some(place) = path.to_str().and_then(|text| text.strip_prefix("s3://")) else { return Ok(None) };
+        let Some(place) = masthead_engine::config::place_in_s3(path) else { return Ok(None) };
         let (url, (bucket, key)) = (path.display().to_string(), place.split_once('/').unwrap_or((place, "")));
         let open = || -> Result<_, Failure> {
             let builder = AmazonS3Builder::from_env();
@@ -123,13 +123,4 @@ impl Remote {
 
 fn stamp(object: &ObjectMeta) -> Stamp {
     (object.last_modified.into(), object.size)
-}
-
-/// Every client that speaks TLS needs this to have been called.
-#[expect(
-    deprecated,
-    reason = "it lacks only post-quantum key exchange, and the other provider builds a large C library"
-)]
-pub fn set_up_tls() {
-    rustls::crypto::ring::default_provider().install_default().ok();
 }

@@ -6,6 +6,7 @@
 mod assignments;
 mod cells;
 mod error;
+mod factors;
 mod feature_rows;
 mod graph;
 mod impressions;
@@ -23,6 +24,7 @@ mod write;
 pub use assignments::AssignmentWriter;
 pub use cells::{Cell, Cells, read_cells};
 pub use error::{Error, Place, Result};
+pub use factors::write_factors;
 pub use feature_rows::{FeatureRows, RawTerm};
 pub use graph::{Graph, read_graph};
 pub use impressions::{Impression, ImpressionColumns, ImpressionReader, ImpressionWriter, Pool};

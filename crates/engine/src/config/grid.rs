@@ -41,3 +41,18 @@ impl Config {
         Ok(name)
     }
 }
+
+#[test]
+fn a_grid_varies_a_setting_that_its_policy_already_allows() {
+    let table = |least, first| {
+        format!(
+            "{{ engagement = 'history', least_clicks = {least}, position = 'dropped-views', first_dropped_slot = {first} }}"
+        )
+    };
+    let mut config = Config::from_toml(&format!("policies = {{ a = {}, b = {} }}", table(1, 7), table(3, 5))).unwrap();
+    let names = config.add_grid(&["a.least_clicks=2,3".into(), "a.first_dropped_slot=5".into()]).unwrap();
+    assert_eq!(
+        names.iter().map(|name| config.policies[name] == config.policies["b"]).collect::<Vec<_>>(),
+        [false, true]
+    );
+}

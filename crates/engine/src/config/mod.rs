@@ -94,6 +94,11 @@ impl Default for Config {
     }
 }
 
+/// The `BUCKET/KEY` of `s3://BUCKET/KEY`.
+pub fn place_in_s3(path: &Path) -> Option<&str> {
+    path.to_str()?.strip_prefix("s3://")
+}
+
 impl Config {
     /// Looks up a preset or one of the site's policies. The error lists them.
     pub fn policy(&self, name: &str) -> Result<NamedPolicy, String> {
@@ -136,7 +141,7 @@ impl Config {
     pub fn with_files_in(mut self, folder: &Path) -> Config {
         for recipe in self.models.values_mut() {
             if let Recipe::File(path) | Recipe::Trained(Training { users: Some(path), .. }, _) = recipe
-                && !path.starts_with("s3:")
+                && place_in_s3(path).is_none()
             {
                 *path = folder.join(&path);
             }

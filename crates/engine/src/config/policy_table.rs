@@ -136,30 +136,36 @@ impl PolicyTable {
     }
 
     fn interpretation(&mut self, preset: Interpretation) -> Result<Interpretation, Fault> {
-        let engagement = match self.engagement.as_ref().map(Spanned::get_ref) {
+        let mut engagement = match self.engagement.as_ref().map(Spanned::get_ref) {
             None => preset.engagement,
             Some(EngagementName::All) => Engagement::All,
             Some(EngagementName::WithoutClickOther) => Engagement::WithoutClickOther,
             Some(EngagementName::ClicksOnly) => Engagement::ClicksOnly,
             Some(EngagementName::SoftHistory) => Engagement::SoftHistory,
-            Some(EngagementName::History) => {
-                let least = within(self.least_clicks.take(), "least_clicks", 1..=MOST_PAST_CLICKS)?;
-                Engagement::History { least_clicks: least.unwrap_or(1) }
-            }
+            Some(EngagementName::History) => Engagement::History { least_clicks: 1 },
         };
-        let Some(name) = &self.position else { return Ok(Interpretation { engagement, ..preset }) };
-        let mut first = || {
+        if let Engagement::History { least_clicks } = &mut engagement {
+            *least_clicks =
+                within(self.least_clicks.take(), "least_clicks", 1..=MOST_PAST_CLICKS)?.unwrap_or(*least_clicks);
+        }
+        let spans = [self.position.as_ref().map(Spanned::span), self.first_dropped_slot.as_ref().map(Spanned::span)];
+        let span =
+            spans.into_iter().flatten().chain(self.engagement.as_ref().map(Spanned::span)).next().unwrap_or_default();
+        let mut first = |usual: Option<u8>| {
             let first = within(self.first_dropped_slot.take(), "first_dropped_slot", 1..=limits::SLOTS as u8)?;
-            first.ok_or_else(|| Fault::new(name.span(), "this needs `first_dropped_slot`"))
+            first.or(usual).ok_or_else(|| Fault::new(span.clone(), "this needs `first_dropped_slot`"))
         };
-        let position = match name.get_ref() {
-            PositionName::Equal => Position::Equal,
-            PositionName::ClickWeights => Position::ClickWeights,
-            PositionName::DiscountedViews => Position::DiscountedViews,
-            PositionName::DroppedViews => Position::DroppedViews { first: first()? },
-            PositionName::DroppedSlots => Position::DroppedSlots { first: first()? },
-            PositionName::ClickContext => Position::ClickContext,
-            PositionName::Choice => Position::Choice,
+        let position = match (self.position.as_ref().map(Spanned::get_ref), preset.position) {
+            (None, Position::DroppedViews { first: usual }) => Position::DroppedViews { first: first(Some(usual))? },
+            (None, Position::DroppedSlots { first: usual }) => Position::DroppedSlots { first: first(Some(usual))? },
+            (None, usual) => usual,
+            (Some(PositionName::Equal), _) => Position::Equal,
+            (Some(PositionName::ClickWeights), _) => Position::ClickWeights,
+            (Some(PositionName::DiscountedViews), _) => Position::DiscountedViews,
+            (Some(PositionName::DroppedViews), _) => Position::DroppedViews { first: first(None)? },
+            (Some(PositionName::DroppedSlots), _) => Position::DroppedSlots { first: first(None)? },
+            (Some(PositionName::ClickContext), _) => Position::ClickContext,
+            (Some(PositionName::Choice), _) => Position::Choice,
         };
         let reason = match (position, engagement) {
             (Position::DroppedSlots { first: 1 }, _) => "dropping every slot leaves nothing to learn from",
@@ -167,7 +173,7 @@ impl PolicyTable {
             (Position::Choice, _) => "a choice model learns from click visits alone, so it takes no other `engagement`",
             _ => return Ok(Interpretation { engagement, position }),
         };
-        Err(Fault::new(name.span(), reason))
+        Err(Fault::new(span, reason))
     }
 
     fn model(&mut self, preset: ModelKind) -> Result<ModelKind, Fault> {

@@ -19,11 +19,11 @@ const HOURS_KEPT: usize = 14 * 24;
 pub(crate) struct BucketTest {
     pub since: Time,
     /// In the config's order.
-    pub arms: Vec<Arm>,
+    pub tested: Vec<TestedBucket>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Arm {
+pub(crate) struct TestedBucket {
     bucket: BucketKey,
     share: f64,
     pub policy: Policy,
@@ -43,8 +43,8 @@ impl BucketTest {
     pub fn configure(&mut self, module: &str, config: &Config, now: Time) {
         let settings =
             config.buckets.iter().map(|bucket| (bucket.key(), bucket.share, config.policy_in(bucket, module).policy));
-        if !settings.clone().eq(self.arms.iter().map(|arm| (arm.bucket, arm.share, arm.policy))) {
-            let arm = |(bucket, share, policy)| Arm {
+        if !settings.clone().eq(self.tested.iter().map(|own| (own.bucket, own.share, own.policy))) {
+            let own = |(bucket, share, policy)| TestedBucket {
                 bucket,
                 share,
                 policy,
@@ -54,29 +54,29 @@ impl BucketTest {
                 hours: BTreeMap::new(),
                 segments: BTreeMap::new(),
             };
-            *self = BucketTest { since: now, arms: settings.map(arm).collect() };
+            *self = BucketTest { since: now, tested: settings.map(own).collect() };
         }
     }
 
     /// Forgets the segments of models that have been swapped out.
     pub fn keep_segments_of(&mut self, installed: &Models) {
         let is_current = |key: &SegmentKey| installed.get(&key.model).is_some_and(|model| model.version == key.version);
-        self.arms.iter_mut().for_each(|arm| arm.segments.retain(|key, _| is_current(key)));
+        self.tested.iter_mut().for_each(|own| own.segments.retain(|key, _| is_current(key)));
     }
 
     /// `visited` is in seconds. A click for a visit from before the test is no part of it.
-    pub fn arm(&mut self, bucket: BucketKey, visited: i64) -> Option<&mut Arm> {
-        self.arms.iter_mut().find(|arm| arm.bucket == bucket).filter(|_| visited >= self.since.second())
+    pub fn bucket(&mut self, bucket: BucketKey, visited: i64) -> Option<&mut TestedBucket> {
+        self.tested.iter_mut().find(|own| own.bucket == bucket).filter(|_| visited >= self.since.second())
     }
 
     /// The buckets, by their places in the config, whose visits are not the share that they were given.
     pub fn skewed(&self) -> Vec<usize> {
-        let all: Sample = self.arms.iter().map(|arm| &arm.sample).sum();
-        (0..self.arms.len()).filter(|&at| self.arms[at].sample.is_skewed(self.arms[at].share, &all)).collect()
+        let all: Sample = self.tested.iter().map(|own| &own.sample).sum();
+        (0..self.tested.len()).filter(|&at| self.tested[at].sample.is_skewed(self.tested[at].share, &all)).collect()
     }
 }
 
-impl Arm {
+impl TestedBucket {
     /// `visitor` is a hash.
     pub fn add(&mut self, visitor: u64, profile: &Profile, visited: Time, count: Count) {
         let group = (visitor % GROUPS as u64) as usize;

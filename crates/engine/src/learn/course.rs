@@ -1,6 +1,7 @@
 //! An item's showings and clicks over its life.
 
 use masthead_models::Tally;
+use masthead_models::Z_95;
 use masthead_models::popularity::INTERVAL;
 use serde::{Deserialize, Serialize};
 
@@ -70,7 +71,7 @@ impl Course {
         }
         let point = |(first, end, Tally { clicks, exposure })| {
             // The score interval for a Poisson count.
-            let (centre, reach) = (clicks + 1.96 * 0.98, 1.96 * (clicks + 0.98 * 0.98).sqrt());
+            let (centre, reach) = (clicks + Z_95 * Z_95 / 2.0, Z_95 * (clicks + Z_95 * Z_95 / 4.0).sqrt());
             let [rate, low, high] =
                 [clicks, centre - reach, centre + reach].map(|count| (count / exposure).clamp(0.0, 1.0));
             CoursePoint { from: time(first), to: time(end).min(now), clicks, exposure, rate, low, high }

@@ -33,7 +33,7 @@ use crate::{Config, Lesson, Time};
 use audience::Audience;
 pub use beliefs::Snapshot;
 pub(crate) use beliefs::{Beliefs, Plans};
-pub(crate) use bucket_test::Arm;
+pub(crate) use bucket_test::TestedBucket;
 pub use course::CoursePoint;
 pub(crate) use model::{ModelLearner, Subject};
 pub(crate) use module::ModuleLearner;

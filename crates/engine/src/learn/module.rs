@@ -12,7 +12,7 @@ use masthead_models::rivalry::Rivalry;
 use serde::{Deserialize, Serialize};
 
 use super::beliefs::ModuleBeliefs;
-use super::bucket_test::{Arm, BucketTest};
+use super::bucket_test::{BucketTest, TestedBucket};
 use super::course::Course;
 use super::interpreter::{Interpreter, Showing};
 use super::model::{Context, ModelLearner, Subject};
@@ -163,7 +163,8 @@ impl ModuleLearner {
     pub(super) fn take_outcome(&mut self, click: &Click, name: &str, value: f64, arrived: Time) {
         self.totals.entry(click.bucket).or_default().outcomes += 1;
         let is_tested = self.outcomes.observe(click, name, value, arrived) && click.spot.chooser != Chooser::Switch;
-        if let Some(Arm { outcomes, .. }) = self.test.arm(click.bucket, click.visit.time.second()).filter(|_| is_tested)
+        if let Some(TestedBucket { outcomes, .. }) =
+            self.test.bucket(click.bucket, click.visit.time.second()).filter(|_| is_tested)
             && (outcomes.len() < 4 * MOST_NAMES || outcomes.contains_key(name))
         {
             let total = outcomes.entry(name.into()).or_default();
@@ -184,14 +185,14 @@ impl ModuleLearner {
         totals.showings += note.newly_shown.len() as u64;
         self.traffic.clicks += count.visits as f64;
         self.recent_showings += note.newly_shown.len() as f64;
-        let mut arm = note.visitor.zip(self.test.arm(note.bucket, note.visited.second()));
-        if let Some((visitor, arm)) = arm.as_mut().filter(|_| count != Count::default()) {
-            arm.add(*visitor, note.profile, note.visited, count);
+        let mut own = note.visitor.zip(self.test.bucket(note.bucket, note.visited.second()));
+        if let Some((visitor, own)) = own.as_mut().filter(|_| count != Count::default()) {
+            own.add(*visitor, note.profile, note.visited, count);
         }
         for (spot, added) in note.counts() {
             let slot_weight = self.interpreter.slot_weight(spot.slot);
             self.courses.entry(spot.item).or_default().add(added, slot_weight, note.visited.second());
-            arm.iter_mut().for_each(|(_, arm)| *arm.slot(usize::from(spot.slot) - 1) += added);
+            own.iter_mut().for_each(|(_, own)| *own.slot(usize::from(spot.slot) - 1) += added);
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use masthead_models::Z_95;
 use serde::Serialize;
 
 use super::board::Board;
@@ -71,7 +72,7 @@ impl Ranker {
         boards.sort_unstable_by_key(|board| board.key);
         let losses = boards.into_iter().filter_map(|board| self.loss(board, [without, with], now));
         let (mean, variance) = losses.reduce(|sum, own| (sum.0 + own.0, sum.1 + own.1))?;
-        let reach = 1.96 * (variance + (HOURLY_ERROR * mean).powi(2)).sqrt();
+        let reach = Z_95 * (variance + (HOURLY_ERROR * mean).powi(2)).sqrt();
         Some(Price { clicks_an_hour: mean, low: mean - reach, high: mean + reach })
     }
 

@@ -1,7 +1,7 @@
 //! Turns raw features into a sparse row.
 
 use foldhash::HashMap;
-use masthead_models::segments::Entry;
+use masthead_models::sparse::Entry;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 

@@ -8,7 +8,8 @@ mod tests;
 
 use std::collections::BTreeMap;
 
-use masthead_models::segments::{Entry, Nearest, Tree};
+use masthead_models::segments::{Nearest, Tree};
+use masthead_models::sparse::Entry;
 use serde::{Deserialize, Serialize};
 
 pub use self::encoder::{Encoder, Meaning, Scale, Term};

@@ -26,8 +26,8 @@ impl State {
     pub fn pulse(&self, module: ModuleKey) -> Option<Pulse> {
         let (learner, listings) = (self.reducer.module(module)?, self.catalog.module(module)?.listings.values());
         let live = listings.filter(|listing| listing.item.is_live(self.now));
-        let (arms, mut last_day) = (learner.test.arms.iter(), Count::default());
-        let hours = arms.clone().flat_map(|arm| arm.hours.range(self.now - Span::days(1)..));
+        let (tested, mut last_day) = (learner.test.tested.iter(), Count::default());
+        let hours = tested.clone().flat_map(|own| own.hours.range(self.now - Span::days(1)..));
         hours.for_each(|(_, count)| last_day += *count);
         Some(Pulse {
             live_items: live.clone().count(),
@@ -35,7 +35,7 @@ impl State {
             totals: Totals::sum(learner.totals.values()),
             visits_an_hour: learner.panel.slates_an_hour(self.now),
             last_day,
-            traffic_since: arms.filter_map(|arm| arm.hours.keys().next()).min().copied(),
+            traffic_since: tested.filter_map(|own| own.hours.keys().next()).min().copied(),
         })
     }
 }

@@ -1,7 +1,7 @@
 //! What a family of models must do, and the list of the families.
 
 use masthead_models::link::{Evidence, Link, Score};
-use masthead_models::segments::Entry;
+use masthead_models::sparse::Entry;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 

@@ -13,7 +13,7 @@ pub mod regression;
 mod roster;
 
 pub use masthead_models::link::{Evidence, Link, Score};
-pub use masthead_models::segments::Entry;
+pub use masthead_models::sparse::Entry;
 use serde::{Deserialize, Serialize};
 
 pub use self::family::{Family, Fit, ItemBelief, Sketch, Subject, UserBelief};

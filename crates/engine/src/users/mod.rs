@@ -1,5 +1,6 @@
 //! What the site remembers of each user, in a fixed amount of memory.
 
+mod beliefs;
 mod dossier;
 mod generations;
 mod held;
@@ -15,10 +16,12 @@ use smallvec::SmallVec;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::catalog::Catalog;
-use crate::keys::{ItemKey, ModelKey, ModuleKey, UserKey};
+use crate::keys::{ItemKey, ModuleKey, UserKey};
 use crate::record::{Chooser, Credit, PARTITIONS, Slate};
 use crate::trained::{Trained, UserBelief};
 use crate::{Span, Time};
+use beliefs::Belief;
+pub(crate) use beliefs::{BeliefKey, UserBeliefs};
 pub use dossier::Dossier;
 use generations::{Generations, Kept};
 use held::Held;
@@ -74,21 +77,6 @@ pub struct Deed {
     pub shown: SmallVec<(u8, ItemKey), 4>,
     pub click: Option<ItemKey>,
 }
-
-/// A user in a module, to one version of a trained model.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) struct BeliefKey(u64, UserKey);
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Belief {
-    user: UserKey,
-    as_of: Time,
-    belief: Box<UserBelief>,
-}
-
-/// What a model learnt of users before it came into service.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct UserBeliefs(Vec<(BeliefKey, Belief)>);
 
 impl Users {
     pub fn shared(&self) -> Remembered {
@@ -187,7 +175,7 @@ impl Users {
 
     pub fn keep(&mut self, key: BeliefKey, as_of: Time, belief: UserBelief) {
         if self.held.has(key.user()) {
-            self.pending_beliefs.insert(key, Belief { user: key.1, as_of, belief: belief.into() });
+            self.pending_beliefs.insert(key, Belief { user: key.user(), as_of, belief: belief.into() });
         }
     }
 
@@ -281,38 +269,10 @@ impl Remembered {
     }
 }
 
-impl UserBeliefs {
-    pub fn users(&self) -> impl Iterator<Item = UserKey> {
-        self.0.iter().map(|(key, _)| key.user())
-    }
-
-    pub fn forget(&mut self, is_forgotten: impl Fn(UserKey) -> bool) {
-        self.0.retain(|(key, _)| !is_forgotten(key.user()));
-    }
-}
-
-impl BeliefKey {
-    pub fn of(user: UserKey, model: ModelKey, version: u32, module: ModuleKey) -> BeliefKey {
-        BeliefKey(within_partition(user, module.0 ^ (u64::from(model.0) << 32 | u64::from(version))), user)
-    }
-
-    pub fn user(self) -> UserKey {
-        self.1
-    }
-}
-
 /// A hash of the user and of `what`, which falls in the user's partition.
 fn within_partition(user: UserKey, what: u64) -> u64 {
     let hash = xxh3_64_with_seed(&user.0.to_le_bytes(), what);
     hash - hash % PARTITIONS + user.0 % PARTITIONS
-}
-
-impl Kept for Belief {
-    const GENERATION: Span = Span::days(30);
-
-    fn heap(&self) -> usize {
-        self.belief.size()
-    }
 }
 
 impl Clone for Users {

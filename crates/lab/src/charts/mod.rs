@@ -13,6 +13,7 @@
 
 mod axis;
 mod dots;
+mod file;
 mod heat_map;
 mod lines;
 mod page;
@@ -24,6 +25,7 @@ use maud::{Markup, html};
 
 pub use self::axis::{Axis, Unit};
 pub use self::dots::Dots;
+pub(crate) use self::file::PageFile;
 pub use self::heat_map::{Heat, HeatMap};
 pub use self::lines::{Lines, Series};
 pub use self::page::{Headline, Page, Section};
@@ -46,8 +48,6 @@ pub struct Value {
 }
 
 impl Value {
-    pub const MISSING: Value = Value::exact(f64::NAN);
-
     pub const fn exact(figure: f64) -> Value {
         Value { figure, interval: None }
     }

@@ -36,7 +36,8 @@ fn one_wild_interval_does_not_set_the_scale() {
 fn a_line_breaks_at_a_missing_value_and_no_pixel_is_undefined() {
     let mut lines = Lines::new(Axis::new("x", Unit::Count), Axis::new("y", Unit::Gain));
     assert!(lines.draw(500.0).0.contains("too little data"));
-    let values = [Value::within(0.0, -1.0, f64::INFINITY), Value::exact(0.0), Value::MISSING, Value::exact(0.0)];
+    let values =
+        [Value::within(0.0, -1.0, f64::INFINITY), Value::exact(0.0), Value::exact(f64::NAN), Value::exact(0.0)];
     lines.series.push(Series::new("a", [1.0, 2.0, 3.0, 4.0].into_iter().zip(values)));
     let svg = lines.draw(500.0).0;
     assert_eq!(svg.matches(r#"class="line""#).count(), 2);

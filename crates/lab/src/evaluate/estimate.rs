@@ -1,13 +1,11 @@
 //! Click rates and lifts from weighted sums, with 95% intervals that hold when clicks are rare.
 
+use masthead_models::Z_95;
 use serde::{Deserialize, Serialize};
 
 /// Users and visits are hashed into this many groups. Groups of independent users are independent too, so their sums
 /// give the clustered variance, to about 1%, in memory that does not grow with the log.
 pub const GROUPS: usize = 1 << 14;
-
-/// The 97.5th percentile of the normal distribution.
-const Z: f64 = 1.959_963_984_540_054;
 
 /// Weighted rows and clicks, by group.
 #[derive(Serialize, Deserialize)]
@@ -172,12 +170,15 @@ impl<'a> Ratio<'a> {
             / self.clicks.rows()
             / self.rows.rows();
         let around = |rate: f64| {
-            [gamma_quantile(rate, variance, -Z), gamma_quantile(rate + one_click, variance + one_click.powi(2), Z)]
+            [
+                gamma_quantile(rate, variance, -Z_95),
+                gamma_quantile(rate + one_click, variance + one_click.powi(2), Z_95),
+            ]
         };
         // The errors of a poor model are no count, and go both ways.
         let counts = Ratio { corrections: &[], ..*self };
         let [low, high] = if least < 0.0 || variance > 2.0 * counts.covariance(&counts) {
-            [-Z, Z].map(|z| ctr + z * (variance + one_click.powi(2)).sqrt())
+            [-Z_95, Z_95].map(|z| ctr + z * (variance + one_click.powi(2)).sqrt())
         } else if greatest == 1.0 && (0.5..=1.0).contains(&ctr) {
             // Here it is the rows without a click that are rare.
             let [low, high] = around(1.0 - ctr);

@@ -1,11 +1,8 @@
 //! Gathers what a report shows, and writes its page.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use masthead_engine::{Config, Item};
-use masthead_tables::{Error as TableError, draft_beside};
-use tempfile::NamedTempFile;
 
 use super::breakdown::{Breakdown, Weighed, slot_bias};
 use super::periods::Periods;
@@ -16,6 +13,7 @@ use super::segments::{Segments, Source};
 use super::tastes::{self, Tastes};
 use super::topics::Topics;
 use super::{Error, Evaluation, page};
+use crate::charts::PageFile;
 
 /// With this many clicks on random rows, the heat map does without the rest, whose items were chosen for the visitor.
 const ENOUGH_RANDOM_CLICKS: usize = 5_000;
@@ -34,7 +32,7 @@ pub struct ReportSettings {
 pub struct Report<'s> {
     settings: &'s ReportSettings,
     segments: Option<Source>,
-    draft: NamedTempFile,
+    file: PageFile,
 }
 
 impl<'s> Report<'s> {
@@ -43,15 +41,12 @@ impl<'s> Report<'s> {
 
     pub fn begin(settings: &'s ReportSettings, config: &Config, items: Option<&[Item]>) -> Result<Report<'s>, Error> {
         let ReportSettings { path, segments, topic } = settings;
-        // This also keeps a slip of the hand from overwriting the log.
-        if !path.extension().is_some_and(|end| end.eq_ignore_ascii_case("html") || end.eq_ignore_ascii_case("htm")) {
-            return Err(TableError::new(path, "a report is a web page, so its name must end in .html").into());
-        }
+        let file = PageFile::create(path)?;
         if let Some(topic) = topic {
             Topics::check(topic, items.unwrap_or_default()).map_err(Error::Settings)?;
         }
         let segments = segments.as_deref().map(|name| Source::named(name, config)).transpose()?;
-        Ok(Report { settings, segments, draft: draft_beside(path)? })
+        Ok(Report { settings, segments, file })
     }
 
     /// Adds the breakdown of the policies of `names` to the evaluation, and writes the page.
@@ -67,11 +62,8 @@ impl<'s> Report<'s> {
         let breakdown = self.break_down(replay, runs, names, segments.as_ref());
         // The page is for others, who need not know the folders above the log.
         let name = log_path.file_name().unwrap_or_default().to_string_lossy();
-        let html = page::page(&name, evaluation, &breakdown).to_html();
+        self.file.write(&page::page(&name, evaluation, &breakdown))?;
         evaluation.breakdown = Some(breakdown);
-        let path = &self.settings.path;
-        self.draft.write_all(html.as_bytes()).map_err(|cause| TableError::new(path, cause))?;
-        self.draft.persist(path).map_err(|cause| TableError::new(path, cause))?;
         Ok(())
     }
 

@@ -4,7 +4,8 @@ use std::cmp::Reverse;
 
 use masthead_engine::segmentation::{Cells, Rule};
 use masthead_models::segments::tensor::Tastes;
-use masthead_models::segments::{Nearest, Responses, Sparse, Tree, held_out, hierarchy, kmeans};
+use masthead_models::segments::{Nearest, Responses, Tree, held_out, hierarchy, kmeans};
+use masthead_models::sparse::Sparse;
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use rayon::prelude::*;

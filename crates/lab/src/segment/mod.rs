@@ -21,7 +21,8 @@ use self::fit::{Fitted, Inputs};
 use self::observed::Observed;
 pub use self::traffic::{by_traffic, by_values};
 use crate::columns::Columns;
-use crate::model_file::{self, ModelWriter, check_outputs};
+use crate::model_file::{self, ModelWriter};
+use crate::place::check_outputs;
 
 /// Of the file that holds a [`Segmentation`].
 pub const FORMAT: Format = Format { magic: *b"MASTSGMT", version: 1 };

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use foldhash::HashMap;
 use masthead_engine::Features;
-use masthead_models::segments::{Response, Responses, Sparse};
+use masthead_models::segments::{Response, Responses};
+use masthead_models::sparse::Sparse;
 use masthead_tables::{Error, Observation, ObservationReader, Purpose, Result, read_items};
 
 use super::{Method, Settings, Stage};

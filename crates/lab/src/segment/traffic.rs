@@ -10,7 +10,8 @@ use masthead_engine::learn::Warming;
 use masthead_engine::segmentation::{Count, Method, OTHERS, Segmentation};
 use masthead_engine::{Features, Lesson, limits};
 use masthead_models::segments::selection::by_clickers;
-use masthead_models::segments::{Response, Responses, Sparse};
+use masthead_models::segments::{Response, Responses};
+use masthead_models::sparse::Sparse;
 
 use super::fit::{Fitted, Inputs};
 use super::observed::{MOST_ITEM_TERMS, Observed, identities};

@@ -110,10 +110,8 @@ impl Simulation {
         items: Option<&Path>,
         progress: impl Fn(u64, u64) + Sync,
     ) -> Result<(Vec<PolicyResult>, Option<u64>), Error> {
-        if let Some((log, items)) = log.zip(items)
-            && std::path::absolute(log).ok() == std::path::absolute(items).ok()
-        {
-            return Err(masthead_tables::Error::new(log, "--out and --items-out name the same file").into());
+        if let Some((log, items)) = log.zip(items) {
+            crate::place::check_outputs([log], [items]).map_err(|cause| masthead_tables::Error::new(log, cause))?;
         }
         let mut writer = items.map(|path| ItemWriter::create(path, &Story::FEATURES)).transpose()?;
         if let Some(writer) = &mut writer {

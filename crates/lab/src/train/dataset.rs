@@ -6,7 +6,7 @@ use masthead_engine::trained::{Encoders, Evidence, Fit, Link, Module, Trained, u
 use masthead_engine::users::with_interests_of;
 use masthead_engine::{Features, Item, Time};
 use masthead_models::Tally;
-use masthead_models::segments::Sparse;
+use masthead_models::sparse::Sparse;
 
 use super::rows::{Numbered, Row, Rows};
 use super::{Error, Kind, slots};

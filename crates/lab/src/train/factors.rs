@@ -6,7 +6,7 @@ use masthead_engine::segmentation::{Meaning, Term};
 use masthead_engine::trained::factorisation::{Factorisation, document};
 use masthead_engine::trained::{ItemWords, Trained, user_key};
 use masthead_models::factors::{self, GREATEST_RANK, Observation, Prior, Problem, Side, Structure};
-use masthead_models::segments::Sparse;
+use masthead_models::sparse::Sparse;
 use masthead_models::text::Vocabulary;
 use masthead_models::topics::Corpus;
 use masthead_tables::Progress;
@@ -23,9 +23,10 @@ const LEAST_ITEMS_A_WORD: usize = 3;
 const GREATEST_SHARE_OF_ITEMS: f64 = 0.25;
 const REGRESSED_WORDS_AN_ITEM: usize = 100;
 
-const EVERY_OPTION: &[&str] = &["--prior", "--words", "--graph", "--context"];
+const EVERY_OPTION: &[&str] = &["--prior", "--words", "--graph", "--context", "--user-factors"];
 pub(super) const RLFM: Kind = Kind::new("rlfm", train).knowing_users().taking(EVERY_OPTION);
-pub(super) const FACTOR_ONLY: Kind = Kind::new("factor-only", train).knowing_users().taking(&["--graph", "--context"]);
+pub(super) const FACTOR_ONLY: Kind =
+    Kind::new("factor-only", train).knowing_users().taking(&["--graph", "--context", "--user-factors"]);
 const FEATURE_ONLY: Kind = Kind::new("feature-only", train).taking(&["--prior", "--words"]);
 const FLDA: Kind = Kind { name: "flda", ..RLFM };
 const LDA: Kind = Kind { name: "lda", ..RLFM };

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use masthead_models::segments::Sparse;
+use masthead_models::sparse::Sparse;
 use masthead_tables::Graph;
 
 use super::{Dataset, Error};

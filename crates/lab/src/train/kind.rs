@@ -49,6 +49,11 @@ impl Kind {
         all.into_iter()
     }
 
+    pub(super) fn check_takes(self, option: &str) -> Result<(), String> {
+        let takes = |kind: &Kind| kind.options.contains(&option);
+        if takes(&self) { Ok(()) } else { Err(format!("{option} is for {}, and not {self}", Kind::names(takes))) }
+    }
+
     /// A list for a message.
     pub(crate) fn names(is_wanted: impl Fn(&Kind) -> bool) -> String {
         Vec::from_iter(Kind::all().filter(is_wanted).map(|kind| kind.name)).join(", ")

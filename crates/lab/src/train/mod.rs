@@ -21,10 +21,10 @@ mod slots;
 
 use std::path::{Path, PathBuf};
 
-use masthead_engine::trained::{Link, Trained};
+use masthead_engine::trained::{Fit, Link, Trained};
 pub use masthead_models::factors::Prior;
 use masthead_store::envelope::Format;
-use masthead_tables::{Error as TableError, Progress};
+use masthead_tables::{Error as TableError, Progress, draft_beside, write_factors};
 use serde::Serialize;
 
 pub use self::dataset::{Dataset, Observation};
@@ -34,7 +34,8 @@ pub use self::predict::{Predicted, Predictions, predict, predict_files, predict_
 pub use self::rows::Rows;
 pub use self::settings::Settings;
 pub use self::side_tables::Tables;
-use crate::model_file::{self, ModelWriter, check_outputs};
+use crate::model_file::{self, ModelWriter};
+use crate::place::check_outputs;
 
 /// Of the file that holds a [`Trained`].
 pub const FORMAT: Format = Format { magic: *b"MASTMODL", version: 1 };
@@ -78,6 +79,8 @@ pub struct Summary {
     pub item_terms: usize,
     pub observation_terms: usize,
     pub serves_live: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub affinity_variance: Option<f64>,
     pub warnings: Vec<String>,
 }
 
@@ -89,16 +92,24 @@ pub fn train(data: &Dataset, settings: &Settings, progress: Progress<'_>) -> Res
     Ok(model)
 }
 
+/// `user_factors` is where to write a table of those too.
 pub fn train_files(
     tables: &Tables,
     settings: &Settings,
-    out: &PathBuf,
+    (out, user_factors): (&PathBuf, Option<&PathBuf>),
     progress: &(dyn Fn(Stage, u64, u64) + Sync),
 ) -> Result<Summary, Error> {
-    check_outputs(tables.paths(), [out]).map_err(Error::Settings)?;
+    check_outputs(tables.paths(), [out].into_iter().chain(user_factors)).map_err(Error::Settings)?;
+    if let Some(path) = user_factors {
+        settings.kind.check_takes("--user-factors").map_err(Error::Settings)?;
+        draft_beside(path)?;
+    }
     let writer = ModelWriter::create(out)?;
     let (model, summary) = train_tables(tables, settings, progress)?;
     writer.write(&FORMAT, &model)?;
+    if let (Some(path), Fit::Factorisation(fit)) = (user_factors, &model.fit) {
+        write_factors(path, fit.factors.rank(), model.user_ids.iter().map(String::as_str).zip(fit.factors.of_users()))?;
+    }
     writer.finish()?;
     Ok(summary)
 }
@@ -116,7 +127,9 @@ pub fn train_tables(
 
     let data = Dataset::new(rows, &items).map_err(|error| error.in_file(&tables.observations))?;
     let model = train(&data, settings, &|done, total| progress(Stage::Fitting, done, total));
-    Ok((model.map_err(|error| error.in_file(&tables.observations))?, Summary::new(&data, settings.kind, warnings)))
+    let model = model.map_err(|error| error.in_file(&tables.observations))?;
+    let summary = Summary::new(&data, &model, warnings);
+    Ok((model, summary))
 }
 
 pub fn load(path: &Path) -> Result<Trained, TableError> {
@@ -129,9 +142,9 @@ pub fn save(model: &Trained, path: &Path) -> Result<(), TableError> {
 }
 
 impl Summary {
-    pub fn new(data: &Dataset, kind: Kind, warnings: Vec<String>) -> Summary {
+    fn new(data: &Dataset, model: &Trained, warnings: Vec<String>) -> Summary {
         Summary {
-            kind: kind.to_string(),
+            kind: model.kind.clone(),
             responses: if data.link == Link::Clicks { "clicks" } else { "ratings" },
             observations: data.observations.len(),
             users: data.user_ids.len(),
@@ -140,7 +153,12 @@ impl Summary {
             user_terms: data.user_features.width(),
             item_terms: data.item_features.width(),
             observation_terms: data.observation_features.width(),
-            serves_live: kind.serves_live,
+            serves_live: model.serves_live,
+            affinity_variance: if let Fit::Factorisation(fit) = &model.fit {
+                fit.factors.affinity_variance()
+            } else {
+                None
+            },
             warnings,
         }
     }

@@ -12,7 +12,7 @@ use masthead_tables::{ObservationReader, Purpose};
 use super::factors::FACTOR_ONLY;
 use super::rows::{Numbered, Row, Rows};
 use super::{Error, Stage, Tables, load};
-use crate::model_file::check_outputs;
+use crate::place::check_outputs;
 
 /// One row's prediction, beside what happened.
 #[derive(Clone, Copy, Debug, PartialEq)]

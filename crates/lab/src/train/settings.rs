@@ -48,10 +48,6 @@ impl Settings {
             ("--graph", self.graph.is_some()),
             ("--context", !self.contexts.is_empty()),
         ];
-        let Some((option, _)) = options.iter().find(|(option, is_set)| *is_set && !self.kind.options.contains(option))
-        else {
-            return Ok(());
-        };
-        Err(format!("{option} is for {}, and not {}", Kind::names(|kind| kind.options.contains(option)), self.kind))
+        options.into_iter().filter(|(_, is_set)| *is_set).try_for_each(|(option, _)| self.kind.check_takes(option))
     }
 }

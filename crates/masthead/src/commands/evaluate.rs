@@ -12,7 +12,7 @@ use masthead_lab::evaluate::{
 };
 
 use crate::config_file::ConfigFile;
-use crate::output::{print, print_json, print_table};
+use crate::output::{gain, print, print_json, print_table, warn};
 use crate::progress::Bar;
 use crate::table_options::TableOptions;
 
@@ -116,7 +116,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
         seed: arguments.seed,
     };
     let mut evaluation = evaluate(&arguments.log, &settings, &progress())?;
-    evaluation.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+    warn(&evaluation.warnings);
     if json {
         return print_json(&evaluation);
     }
@@ -205,8 +205,4 @@ fn print_text(
 
 fn interval(lift: &Lift) -> String {
     lift.lift_low.map_or("-".into(), |_| format!("{} to {}", gain(lift.lift_low), gain(lift.lift_high)))
-}
-
-fn gain(lift: Option<f64>) -> String {
-    lift.map_or("-".into(), |lift| format!("{:+.1}%", 100.0 * lift))
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use masthead_lab::export::{Exported, export};
 
-use crate::output::{print, print_json};
+use crate::output::{print, print_json, warn};
 use crate::progress::Bar;
 
 #[derive(clap::Args)]
@@ -26,7 +26,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let exported = export(&arguments.data, &arguments.out, &|done, total| bar.set(done, total))?;
     drop(bar);
     let Exported { visits, rows, clicks, warnings } = &exported;
-    warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+    warn(warnings);
     if arguments.json {
         return print_json(&exported);
     }

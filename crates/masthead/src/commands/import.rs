@@ -12,7 +12,7 @@ use masthead_store::{Secrets, Seeding};
 
 use super::evaluate::progress;
 use crate::config_file::ConfigFile;
-use crate::output::{print, print_json};
+use crate::output::{print, print_json, warn};
 use crate::table_options::TableOptions;
 
 #[derive(clap::Args)]
@@ -58,7 +58,7 @@ pub fn run(Arguments { log, data, items, module, config, seed, json, tables }: A
     fs::rename(draft.path().join("data"), &data).with_context(|| format!("cannot make {}", data.display()))?;
 
     let Imported { rows, clicks, modules, live_items, warnings, .. } = &import.summary;
-    warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+    warn(warnings);
     if json {
         return print_json(&import.summary);
     }

@@ -8,7 +8,7 @@ use masthead_lab::train::metrics::{Metrics, Report};
 use masthead_lab::train::predict_files;
 
 use super::train::{Inputs, progress};
-use crate::output::{print_json, print_table};
+use crate::output::{print_json, print_table, warn};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -45,7 +45,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
         Some(span) => format!("The model learnt from them every {span}, after predicting them."),
     };
     report.map(|report| report.write(&predictions, &metrics, &method)).transpose()?;
-    metrics.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+    warn(&metrics.warnings);
     if json { print_json(&metrics) } else { print_text(&metrics) }
 }
 

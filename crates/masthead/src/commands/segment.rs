@@ -6,7 +6,7 @@ use anyhow::Result;
 use masthead_engine::segmentation::Segment;
 use masthead_lab::segment::{Count, Method, Settings, Stage, Summary, Trial, segment_files};
 
-use crate::output::{print, print_json, print_table};
+use crate::output::{print, print_json, print_table, warn};
 use crate::progress::Bar;
 use crate::table_options::TableOptions;
 
@@ -68,7 +68,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
             Stage::Observations => observations.set(done, total),
             Stage::Fitting => fitting.set(done, total),
         })?;
-    summary.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+    warn(&summary.warnings);
     if arguments.json { print_json(&summary) } else { print_text(&summary) }
 }
 

@@ -7,7 +7,7 @@ use anyhow::{Error, Result};
 use masthead_lab::shape::{Goal, Shaped, shape};
 use masthead_tables::read_cells;
 
-use crate::output::{print, print_json, print_table};
+use crate::output::{gain, print, print_json, print_table};
 use crate::table_options::TableOptions;
 
 /// The text shows this many rows of the plan.
@@ -52,9 +52,7 @@ pub fn run(
 }
 
 fn print_text(shaped: &Shaped<'_>) -> Result<()> {
-    let change = |before: f64, after: f64| {
-        if before == 0.0 { "-".into() } else { format!("{:+.1}%", 100.0 * (after - before) / before.abs()) }
-    };
+    let change = |before: f64, after: f64| gain((before != 0.0).then(|| (after - before) / before.abs()));
     let totals = [("clicks", shaped.best_clicks, shaped.clicks), ("value", shaped.value_at_best_clicks, shaped.value)];
     let totals = totals.map(|(name, before, after)| (name.to_string(), before, after));
     let sections = shaped.sections.iter().map(|own| (format!("clicks in {}", own.section), own.before, own.after));

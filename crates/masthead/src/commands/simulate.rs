@@ -8,7 +8,7 @@ use masthead_lab::simulate::{PolicyResult, Settings, Simulation};
 use serde::Serialize;
 
 use crate::config_file::ConfigFile;
-use crate::output::{print, print_json, print_table};
+use crate::output::{gain, print, print_json, print_table};
 use crate::progress::Bar;
 
 const WORLD: &str = "The simulated site";
@@ -16,7 +16,7 @@ const WORLD: &str = "The simulated site";
 #[derive(clap::Args)]
 pub struct Arguments {
     /// A policy to run; repeat it for more. `editorial` and `random` always run [default: the config's, or auto]
-    #[arg(long = "policy", value_name = "NAME")]
+    #[arg(long = "policy", value_name = "NAME", value_delimiter = ',')]
     policies: Vec<String>,
     /// Write the first policy's traffic as an impression table
     #[arg(long, value_name = "LOG")]
@@ -142,7 +142,7 @@ fn print_text(Document { seed, days, settings, results, .. }: &Document<'_>) -> 
         "over editorial",
     ];
     let row = |result: &PolicyResult| {
-        let lift = |lift: f64, over| if result.policy == over { "-".into() } else { format!("{:+.1}%", 100.0 * lift) };
+        let lift = |lift: f64, over| gain((result.policy != over).then_some(lift));
         vec![
             result.policy.clone(),
             result.visits.to_string(),

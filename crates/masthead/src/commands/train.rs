@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use masthead_lab::train::{Kind, Prior, Settings, Stage, Summary, Tables, train_files};
 use masthead_tables::read_graph;
 
-use crate::output::{print, print_json};
+use crate::output::{print, print_json, warn};
 use crate::progress::Bar;
 use crate::table_options::TableOptions;
 
@@ -37,6 +37,9 @@ pub struct Arguments {
     /// A category of the observations under which, as in modules, each user and item has its own bias; repeat it for more
     #[arg(long = "context", value_name = "COLUMN")]
     contexts: Vec<String>,
+    /// Also write each user's id, bias and factors, as .csv, .tsv, .jsonl or .parquet
+    #[arg(long, value_name = "FILE")]
+    user_factors: Option<PathBuf>,
     /// Makes the fit repeatable
     #[arg(long, value_name = "N", default_value_t = 1)]
     seed: u64,
@@ -89,14 +92,14 @@ pub fn progress() -> impl Fn(Stage, u64, u64) + Sync {
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
-    let Arguments { kind, out, rank, sweeps, seed, prior, words, graph, contexts, json, inputs } = arguments;
+    let Arguments { kind, out, rank, sweeps, seed, prior, words, graph, contexts, user_factors, json, inputs } =
+        arguments;
     let tables = Tables::from(inputs);
-    let is_out = |path: &PathBuf| path.canonicalize().is_ok_and(|path| out.canonicalize().is_ok_and(|out| out == path));
-    ensure!(!graph.iter().any(is_out), "{} is named twice, and would be overwritten", out.display());
+    masthead_lab::place::check_outputs(&graph, user_factors.iter().chain([&out])).map_err(anyhow::Error::msg)?;
     let graph = graph.map(|path| read_graph(&path, &tables.options)).transpose()?;
     let settings = Settings { kind, rank, sweeps, seed, prior, words, graph, contexts };
-    let summary = train_files(&tables, &settings, &out, &progress())?;
-    summary.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+    let summary = train_files(&tables, &settings, (&out, user_factors.as_ref()), &progress())?;
+    warn(&summary.warnings);
     if json { print_json(&summary) } else { print_text(&summary) }
 }
 

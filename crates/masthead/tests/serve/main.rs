@@ -18,6 +18,7 @@ mod models;
 mod nats;
 mod overview;
 mod process;
+mod releases;
 mod retraining;
 mod rules;
 mod trained;

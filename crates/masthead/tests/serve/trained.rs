@@ -156,7 +156,7 @@ fn a_model_that_cannot_serve_is_refused_at_the_start_with_the_reason() {
     for (table, expected) in [
         ("kind = 'blend'", "line 4, column 8: blend is a baseline"),
         ("kind = 'kmean'", "line 4, column 8: there is no kind `kmean`"),
-        ("kind = 'gbdt'\nprior = 'bart'", "line 4, column 8: prior is for rlfm"),
+        ("kind = 'gbdt'\nprior = 'bart'", "line 4, column 8: prior is for feature-only, flda, lda, rlfm"),
         ("kind = 'rlfm'\nusers = 'absent.csv'", "absent.csv"),
     ] {
         configure(&format!("policy = 'own'\npolicies.own.trained = 'm'\n[models.m]\n{table}"));

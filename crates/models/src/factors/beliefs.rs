@@ -6,7 +6,7 @@ use super::habits::{Mood, SITTING};
 use super::population::{Description, Population, quantised};
 use crate::gaussian::{Gaussian, MOST_DIMENSIONS, dot};
 use crate::link::{Evidence, Link, Score, Step};
-use crate::segments::Entry;
+use crate::sparse::Entry;
 use crate::topics::Topics;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -52,8 +52,28 @@ impl Factors {
         self.link
     }
 
+    pub fn rank(&self) -> usize {
+        self.users.width - 1
+    }
+
     pub fn topics(&self) -> Option<&Topics> {
         self.topics.as_ref()
+    }
+
+    /// The variance that factors give the score of a new user and a new item, beyond what their features explain. Unlike
+    /// either side's own variances, it is the same however the factors are turned or scaled.
+    pub fn affinity_variance(&self) -> Option<f64> {
+        let item = self.item(Description { module: Some(0), ..Description::default() }, &[]).vector;
+        let (users, width) = (&self.users.covariance, self.users.width);
+        let cells = (1..width).flat_map(|down| (1..width).map(move |across| down * width + across));
+        let trace = || cells.map(|cell| f64::from(users[cell] * item.covariance[cell])).sum::<f64>();
+        (self.topics.is_none() && !users.is_empty()).then(|| self.unit * self.unit * trace())
+    }
+
+    /// The bias and then the factors of each user in training, in the units of a score.
+    pub fn of_users(&self) -> impl Iterator<Item = Vec<f64>> {
+        let scaled = |own: &[f32]| own.iter().map(|&value| self.unit * f64::from(value)).collect();
+        self.users.means.chunks_exact(self.users.width).map(scaled)
     }
 
     /// Whether [`Factors::item`] would pass over this item's features and words.

@@ -4,7 +4,7 @@
 //! neighbour has a row sum of 1. Neighbours cannot be drawn at once, so the graph is coloured and drawn by colour.
 
 use super::effects::{Effects, Pass, Totals};
-use crate::segments::Sparse;
+use crate::sparse::Sparse;
 use crate::vector::{Table, add_scaled};
 
 /// The precision is singular at 1.

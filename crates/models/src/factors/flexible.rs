@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::Prior;
 use crate::Fitted;
 use crate::regression::{Lasso, Linear};
-use crate::segments::{Entry, Sparse};
+use crate::sparse::{Entry, Sparse};
 use crate::trees::{Bart, Binned, Ensemble, Forest, Gbdt};
 use crate::vector::Table;
 

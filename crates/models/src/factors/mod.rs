@@ -31,7 +31,7 @@ pub use population::Description;
 
 use self::chain::Chain;
 use crate::link::Link;
-use crate::segments::Sparse;
+use crate::sparse::Sparse;
 use crate::topics::Corpus;
 
 /// A vector holds a bias and the factors, and a user's also holds their mood.

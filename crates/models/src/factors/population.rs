@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::flexible::Regressor;
 use crate::gaussian::{Gaussian, dot};
-use crate::segments::Entry;
+use crate::sparse::Entry;
 use crate::vector::add_scaled;
 
 /// What is known of a user or an item, in the numbers of the problem that was fitted.

@@ -6,7 +6,7 @@ use rand::RngExt;
 use rand_distr::StandardNormal;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use crate::segments::Sparse;
+use crate::sparse::Sparse;
 use crate::vector::{Block, LANES, Table};
 
 /// No coefficient moves further at a time than this beyond its own noise, as

@@ -15,7 +15,7 @@ use super::likelihood::Edge;
 use super::regression::Columns;
 use super::{Observation, Prior, Problem, Settings, Side, Structure};
 use crate::link::{Link, logit};
-use crate::segments::Sparse;
+use crate::sparse::Sparse;
 use crate::topics::Sampler;
 
 /// The variance of a bias at the start, and that of the sum of all products of factors, in standard units.

@@ -3,8 +3,7 @@
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use crate::segments::sparse::{add_scaled, inner};
-use crate::segments::{Entry, Sparse};
+use crate::sparse::{Entry, Sparse, add_scaled, inner};
 
 /// Clicks that each user is taken to have made besides, spread over all clusters, and each cluster over all items.
 const USER_SMOOTHING: f64 = 1.0;

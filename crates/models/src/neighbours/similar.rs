@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use crate::segments::{Entry, Sparse};
+use crate::sparse::{Entry, Sparse};
 
 /// A longer column is thinned to about this many entries, so that time grows with the entries and not their square.
 const LONGEST_COLUMN: usize = 1_500;

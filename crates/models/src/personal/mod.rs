@@ -14,6 +14,8 @@ pub use projection::{Change, Projection, Trait};
 pub use regression::Regression;
 pub use tastes::Tastes;
 
+use crate::vector::add_scaled;
+
 /// Of a visitor's projection, and of any regression here.
 pub const DIMENSIONS: usize = 16;
 
@@ -27,9 +29,4 @@ pub fn dot(one: &Vector, other: &Vector) -> f32 {
         (0..4).for_each(|lane| sums[lane] += one[lane] * other[lane]);
     }
     sums.iter().sum()
-}
-
-#[inline]
-fn add_scaled(sum: &mut Vector, factor: f32, added: &Vector) {
-    sum.iter_mut().zip(added).for_each(|(sum, added)| *sum += factor * added);
 }

@@ -8,6 +8,7 @@ use std::array;
 use serde::{Deserialize, Serialize};
 
 use super::{Change, DIMENSIONS, Normal, Vector, dot};
+use crate::sparse::add_scaled;
 
 type Sums = [f64; DIMENSIONS];
 type Matrix = [Sums; DIMENSIONS];
@@ -112,11 +113,6 @@ impl Regression {
 
 /// No coefficient goes past this, whatever the data.
 const MOST: f64 = 5.0;
-
-#[inline]
-fn add_scaled(sums: &mut [f64], factor: f64, added: &[f64]) {
-    sums.iter_mut().zip(added).for_each(|(sum, added)| *sum += factor * added);
-}
 
 #[cfg(test)]
 mod tests {

@@ -5,9 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::bilinear::Fitter;
 use super::cells::Table;
 use super::dense::principal_components;
-use super::ridge::{column_means, covariances};
-use crate::segments::Entry;
-use crate::segments::sparse::{add_scaled, dot, inner};
+use super::moments::{column_means, covariances};
+use crate::sparse::{Entry, add_scaled, dot, inner};
 
 /// Projects a user onto each direction. The directions that matter most come first, so any prefix is a basis too.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,6 +1,6 @@
 //! Responses, grouped by item.
 
-use crate::segments::Sparse;
+use crate::sparse::Sparse;
 
 /// What one user made of an item.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -24,7 +24,7 @@ pub struct Table<'a> {
 }
 
 impl Table<'_> {
-    pub(super) fn observation(&self, cell: &Cell) -> &[crate::segments::Entry] {
+    pub(super) fn observation(&self, cell: &Cell) -> &[crate::sparse::Entry] {
         if self.observations.width() == 0 { &[] } else { self.observations.row(cell.observation as usize) }
     }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Effects;
 use crate::Tally;
 use crate::link::{Evidence, Link, Score, Step};
-use crate::segments::Entry;
+use crate::sparse::Entry;
 
 /// How responses scatter about the score.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

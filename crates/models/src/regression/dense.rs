@@ -4,7 +4,7 @@ use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use rayon::prelude::*;
 
-use crate::segments::sparse::{add_scaled, inner};
+use crate::sparse::{add_scaled, inner};
 
 const EIGEN_ROUNDS: usize = 50;
 

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::link::{Score, Step};
-use crate::segments::Entry;
+use crate::sparse::Entry;
 
 /// Coefficient 0 is the item's bias. A direction is in order of column, and its columns past the width are ignored.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -69,7 +69,8 @@ impl Effects {
         Effects { means, covariance }
     }
 
-    pub fn means(&self) -> &[f32] {
+    #[cfg(test)]
+    pub(super) fn means(&self) -> &[f32] {
         &self.means
     }
 

@@ -8,10 +8,9 @@ use std::sync::OnceLock;
 use rayon::prelude::*;
 
 use super::Linear;
-use super::ridge::{column_means, covariances, spreads};
+use super::moments::{column_means, covariances, spreads};
 use crate::folds::{Fitted, Folds, weighted_mean};
-use crate::segments::Sparse;
-use crate::segments::sparse::{add_row, inner};
+use crate::sparse::{Sparse, add_row, inner};
 
 const FOLDS: usize = 5;
 /// The penalties tried fall by this ratio, from the least that keeps every coefficient at zero.
@@ -56,7 +55,8 @@ impl<'a> Lasso<'a> {
         Lasso { rows, columns: rows.transposed(), whole: part(weights.to_vec()), parts, folds }
     }
 
-    pub fn fit_with(&self, targets: &[f64], penalty: f64) -> Linear {
+    #[cfg(test)]
+    pub(super) fn fit_with(&self, targets: &[f64], penalty: f64) -> Linear {
         let mut descent = Descent::new(self, &self.whole, targets);
         descent.settle(penalty);
         descent.model

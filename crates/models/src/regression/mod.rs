@@ -1,6 +1,6 @@
-//! Linear models over the rows of a [`Sparse`](crate::segments::Sparse) matrix.
+//! Linear models over the rows of a [`Sparse`](crate::sparse::Sparse) matrix.
 //!
-//! [`Ridge`] and [`Lasso`] are prepared once for a matrix and its row weights, and then fit any number of targets.
+//! A [`Lasso`] is prepared once for a matrix and its row weights, and then fits any number of targets.
 //!
 //! The rest is for regression on users and items together. A [`Bilinear`] model scores an item from its features, and
 //! a [`Correction`] learns online how each item departs from that, in all the user's terms or along a [`Basis`].
@@ -12,8 +12,8 @@ mod correction;
 mod dense;
 mod effects;
 pub mod lasso;
+mod moments;
 mod reduced_rank;
-pub mod ridge;
 #[cfg(test)]
 mod tests;
 
@@ -25,10 +25,8 @@ pub use cells::{Cell, Table};
 pub use correction::{Corrected, Correction, Noise};
 pub use effects::{Effects, Probe};
 pub use lasso::Lasso;
-pub use ridge::Ridge;
 
-use crate::segments::Entry;
-use crate::segments::sparse::dot;
+use crate::sparse::{Entry, dot};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Linear {

@@ -12,10 +12,10 @@ use rayon::prelude::*;
 use super::bilinear::{Fitter, Group};
 use super::cells::{Cell, Table};
 use super::dense::{Cholesky, Effort, conjugate_gradients, divided, principal_components};
-use super::ridge::{column_means, spreads};
+use super::moments::{column_means, spreads};
 use super::{Basis, Bilinear};
 use crate::Loss;
-use crate::segments::sparse::{add_scaled, inner};
+use crate::sparse::{add_scaled, inner};
 
 const EFFORT: Effort = Effort { most_steps: 4, tolerance: 1e-2 };
 /// Users are summed in runs of this many, whatever the number of threads.

@@ -5,8 +5,9 @@
 
 use rand::Rng;
 
+use super::Nearest;
 use super::kmeans::{self, Cluster};
-use super::{Nearest, Sparse};
+use crate::sparse::Sparse;
 
 const LEAST_LEAVES: usize = 96;
 const LEAVES_A_GROUP: usize = 3;

@@ -10,9 +10,9 @@ use rand::seq::index;
 use rand::{Rng, RngExt};
 use rayon::prelude::*;
 
+use super::Nearest;
 use super::hierarchy::merge;
-use super::sparse::{add_row, add_scaled, dot, inner, squared_length};
-use super::{Nearest, Sparse};
+use crate::sparse::{Sparse, add_row, add_scaled, dot, inner, squared_length};
 
 const STARTS: usize = 3;
 /// How many centres a start takes for each one that is wanted.

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::sparse::{add_scaled, inner};
+use crate::sparse::{add_scaled, inner};
 
 const MEMORY: usize = 6;
 const MOST_STEPS: usize = 300;

@@ -1,6 +1,6 @@
 //! Ways to put users into groups that share estimates.
 //!
-//! Users are rows of a [`Sparse`] matrix, and what they did is in [`Responses`]. A fit gives a [`Nearest`] or a
+//! Users are rows of a [`Sparse`](crate::sparse::Sparse) matrix, and what they did is in [`Responses`]. A fit gives a [`Nearest`] or a
 //! [`Tree`], which places any row. Sums run in an order that the data fixes, so the number of threads changes nothing.
 
 pub mod held_out;
@@ -10,7 +10,6 @@ mod minimise;
 mod nearest;
 mod responses;
 pub mod selection;
-pub(crate) mod sparse;
 pub mod tensor;
 #[cfg(test)]
 mod tests;
@@ -18,5 +17,4 @@ mod tree;
 
 pub use nearest::Nearest;
 pub use responses::{Response, Responses};
-pub use sparse::{Entry, Sparse};
 pub use tree::{Split, Tree};

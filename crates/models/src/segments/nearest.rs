@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::sparse::{Entry, inner};
+use crate::sparse::{Entry, inner};
 
 /// Centres are scored this many at a time, which fits the vector registers of any 64-bit processor.
 const LANES: usize = 24;

@@ -1,7 +1,8 @@
 //! Which features are worth clustering on: section 4.1.2 of Bian et al., "User Action Interpretation for Online
 //! Content Optimization".
 
-use super::{Responses, Sparse};
+use super::Responses;
+use crate::sparse::Sparse;
 
 /// An item with fewer clickers has no profile.
 pub const LEAST_CLICKERS: usize = 20;

@@ -10,8 +10,8 @@ use rand::Rng;
 use rayon::prelude::*;
 
 use super::minimise::minimise;
-use super::sparse::{add_row, add_scaled, dot, inner};
-use super::{Entry, Nearest, Responses, Sparse, kmeans};
+use super::{Nearest, Responses, kmeans};
+use crate::sparse::{Entry, Sparse, add_row, add_scaled, dot, inner};
 
 /// One over the variance of each prior, on the scale of log-odds.
 const WEIGHT_PENALTY: f64 = 10.0;
@@ -115,7 +115,7 @@ impl Regression<'_> {
         let rate = (total.clicks + 0.5) / (total.exposure + 1.0);
         let penalties = self.penalties();
         let mut start = vec![0.0; penalties.len()];
-        start[offset] = (rate / (1.0 - rate)).ln();
+        start[offset] = crate::link::logit(rate);
 
         let mut curvatures = penalties.clone();
         curvatures[offset] = 1.0;

@@ -6,6 +6,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use super::kmeans::Cluster;
 use super::tensor::{Regression, Tastes};
 use super::*;
+use crate::sparse::{Entry, Sparse};
 use crate::{Gamma, Tally};
 
 fn rng(seed: u64) -> Xoshiro256PlusPlus {

@@ -6,7 +6,8 @@
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, Responses, Sparse};
+use super::Responses;
+use crate::sparse::{Entry, Sparse};
 use crate::{Gamma, Tally};
 
 /// About how many thresholds are tried in a column, on each side of zero.

@@ -3,6 +3,8 @@
 //! A column is a whole ranking, so the simplex method sees one row a constraint however many cells there are. The duals
 //! of a basis are prices, and the ranking by those prices is the best column to bring in.
 
+use crate::sparse::inner;
+
 use super::{Demand, Infeasible, Plan, Prices, Program, Supply};
 
 /// Rows and the objective are scaled to about 1.
@@ -111,7 +113,7 @@ impl<'a> Simplex<'a> {
                 self.basis.iter().zip(&inverse).map(|(&at, own)| worth(&self.columns[at]) * own[row]).sum()
             };
             let duals: Vec<f64> = (0..self.basis.len()).map(dual).collect();
-            let gain = |column: &Column| worth(column) - dot(&duals, &column.entries);
+            let gain = |column: &Column| worth(column) - inner(&duals, &column.entries);
             let known = (self.columns.iter().enumerate())
                 .filter(|(at, column)| !matches!(column.role, Role::Shortfall(_)) && !self.basis.contains(at))
                 .map(|(at, column)| (gain(column), at))
@@ -142,7 +144,7 @@ impl<'a> Simplex<'a> {
     /// The place in the basis that first reaches 0 as `entering` grows. Once rows are met, a shortfall may not move at all.
     fn leaving(&self, inverse: &[Vec<f64>], entering: usize, are_met: bool) -> Option<usize> {
         let room = |(place, (row, amount)): (usize, (&Vec<f64>, f64))| {
-            let fall = dot(row, &self.columns[entering].entries);
+            let fall = inner(row, &self.columns[entering].entries);
             let is_held = are_met && matches!(self.columns[self.basis[place]].role, Role::Shortfall(_));
             let fall = if is_held { fall.abs() } else { fall };
             // The allowance prefers a large pivot among places that all but tie.
@@ -154,7 +156,7 @@ impl<'a> Simplex<'a> {
 
     fn amounts(&self, inverse: &[Vec<f64>]) -> Vec<f64> {
         let bounds: Vec<_> = self.rows.iter().map(|row| row.bound).chain([1.0]).collect();
-        inverse.iter().map(|row| dot(row, &bounds)).collect()
+        inverse.iter().map(|row| inner(row, &bounds)).collect()
     }
 
     /// Of the basis, by Gauss-Jordan elimination. It is small, and made afresh so that no error builds up.
@@ -201,8 +203,4 @@ impl Column {
     fn is_like(&self, other: &Column) -> bool {
         matches!((&self.role, &other.role), (Role::Ranking(_, own), Role::Ranking(_, other)) if own == other)
     }
-}
-
-fn dot(one: &[f64], other: &[f64]) -> f64 {
-    one.iter().zip(other).map(|(one, other)| one * other).sum()
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::Node;
-use crate::segments::Sparse;
+use crate::sparse::Sparse;
 
 /// About how many bins a column has, at most.
 const BINS: usize = 64;

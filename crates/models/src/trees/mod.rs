@@ -20,7 +20,7 @@ pub use forest::Forest;
 pub use gbdt::Gbdt;
 pub use paired::{Paired, Reach};
 
-use crate::segments::Entry;
+use crate::sparse::Entry;
 
 /// Predicts `base` plus a leaf of each tree.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Ensemble, Node, Tree, value_in};
-use crate::segments::Entry;
+use crate::sparse::Entry;
 
 /// For each tree, a bit for each leaf that can still be reached.
 pub type Reach = Vec<u32>;

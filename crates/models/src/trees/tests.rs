@@ -3,7 +3,7 @@ use rand_distr::StandardNormal;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::*;
-use crate::segments::Sparse;
+use crate::sparse::Sparse;
 use crate::{Fitted, Loss};
 
 type Fit = fn(&Binned, &[f64], &[f64]) -> Fitted<Ensemble>;

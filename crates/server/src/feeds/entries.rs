@@ -118,6 +118,13 @@ mod tests {
         (items.iter().map(tell).collect(), skipped)
     }
 
+    fn try_mutants(document: &[u8]) {
+        masthead_fuzz::try_mutants(document, 5_000, |mutant| {
+            let read = read(mutant, "https://news.example/feeds/top", NOW);
+            read.map(|(items, _)| items.iter().for_each(|item| item.check().unwrap())).is_ok()
+        });
+    }
+
     #[test]
     fn rss_as_publishing_systems_write_it() {
         let document = b"<?xml version='1.0' encoding='ISO-8859-1'?><rss version='2.0'><channel>
@@ -136,6 +143,7 @@ mod tests {
             ["7", null, null, b, null, null, {}],
         ]);
         assert_eq!(items(document), (expected, 3));
+        try_mutants(document);
     }
 
     #[test]
@@ -146,6 +154,7 @@ mod tests {
         let expected =
             json!([["urn:1", "Hamlet & us", "1 < 2", "https://news.example/1", null, "2027-01-04T10:00:00Z", {}]]);
         assert_eq!(items(document), (expected, 0));
+        try_mutants(document);
     }
 
     #[test]

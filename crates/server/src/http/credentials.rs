@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::caller::{check_right, holder, require};
-use super::modules::{Named, named};
+use super::extract::{Named, named};
 use super::session::check_password;
 use super::{Problem, body};
 use crate::Service;

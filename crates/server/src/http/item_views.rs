@@ -12,7 +12,8 @@ use masthead_engine::{Ranker, Time, limits};
 use serde::{Deserialize, Serialize};
 
 use super::caller::{Caller, require};
-use super::modules::{Named, find, named, no_item, query};
+use super::extract::{Named, named, query};
+use super::modules::{find, no_item};
 use super::teaser::Teaser;
 use super::{Problem, body};
 use crate::Service;

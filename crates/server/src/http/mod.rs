@@ -5,6 +5,7 @@ mod caller;
 mod connections;
 mod credentials;
 mod events;
+mod extract;
 mod item_views;
 mod models;
 mod modules;

@@ -12,7 +12,7 @@ use masthead_lab::workshop::Rollback;
 use serde::Serialize;
 
 use super::caller::require;
-use super::modules::{Named, named};
+use super::extract::{Named, named};
 use super::{Problem, body};
 use crate::Service;
 use crate::access::Right;

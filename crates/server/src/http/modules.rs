@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use axum::extract::rejection::{PathRejection, QueryRejection};
-use axum::extract::{Path, Query, Request, State};
+use axum::extract::rejection::QueryRejection;
+use axum::extract::{Query, Request, State};
 use axum::http::{HeaderMap, Method, StatusCode};
 use axum::response::Response;
 use masthead_engine::catalog::{Edit, ItemsChange, Module};
@@ -16,19 +16,10 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::caller::require;
+use super::extract::{Named, named, query};
 use super::{Problem, body};
 use crate::Service;
 use crate::access::Right;
-
-pub(super) type Named<T> = Result<Path<T>, PathRejection>;
-
-pub(super) fn named<T>(path: Named<T>) -> Result<T, Problem> {
-    path.map(|Path(names)| names).map_err(|rejection| Problem::invalid(rejection.body_text()))
-}
-
-pub(super) fn query<T>(query: Result<Query<T>, QueryRejection>) -> Result<T, Problem> {
-    query.map(|Query(options)| options).map_err(|rejection| Problem::invalid(rejection.body_text()))
-}
 
 pub(super) async fn list(State(service): State<Arc<Service>>, headers: HeaderMap) -> Result<Response, Problem> {
     require(&service, &headers, Right::Read)?;

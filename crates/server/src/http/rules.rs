@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use super::caller::{holder, require};
-use super::modules::{Named, named, query};
+use super::extract::{Named, named, query};
 use super::{Problem, body};
 use crate::Service;
 use crate::access::Right;

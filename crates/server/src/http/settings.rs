@@ -13,7 +13,8 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::caller::{check_right, holder, require};
-use super::modules::{Named, find, named};
+use super::extract::{Named, named};
+use super::modules::find;
 use super::{Problem, body};
 use crate::Service;
 use crate::access::{Holder, Right};

@@ -9,7 +9,7 @@ use masthead_engine::record::Control;
 
 use super::Problem;
 use super::caller::require;
-use super::modules::{Named, named};
+use super::extract::{Named, named};
 use crate::Service;
 use crate::access::Right;
 

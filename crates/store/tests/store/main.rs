@@ -5,4 +5,6 @@ mod damage;
 mod full_disk;
 mod memory_disk;
 mod node;
+mod reference;
 mod retention;
+mod simulation;

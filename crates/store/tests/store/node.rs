@@ -35,23 +35,28 @@ impl Node {
     }
 
     pub fn upload(&mut self, module: &str, ids: &[&str]) -> Result<(), Unavailable> {
-        let change =
-            ItemsChange { module: module.into(), edit: Edit::Put(ids.iter().copied().map(Item::new).collect()) };
+        let edit = Edit::Put(ids.iter().copied().map(Item::new).collect());
+        self.control(Control::Items(ItemsChange { module: module.into(), edit }))
+    }
+
+    pub fn control(&mut self, control: Control) -> Result<(), Unavailable> {
         let (reply, answer) = mpsc::channel();
         self.store
             .writer
             .intake()
-            .records(vec![masthead_engine::Record::Control(self.now, Control::Items(change))], move |position| {
-                reply.send(position).unwrap()
-            });
+            .records(vec![Record::Control(self.now, control)], move |position| reply.send(position).unwrap());
         self.step();
         answer.try_recv().unwrap().map(drop)
     }
 
+    pub fn ranker(&mut self) -> Ranker {
+        let snapshot = self.store.state.publish(self.store.state.now());
+        Ranker::new(Basis::new(&self.store.state, snapshot), self.now, 1)
+    }
+
     /// Queues visits. They reach the disk at the next step.
     pub fn visits(&mut self, count: usize, features: &Features) -> Vec<Ticket> {
-        let snapshot = self.store.state.publish(self.store.state.now());
-        let ranker = Ranker::new(Basis::new(&self.store.state, snapshot), self.now, 1);
+        let ranker = self.ranker();
         let mut rng = seeded(1, [self.now.0 as u64]);
         let visit = |_| {
             let (ask, visitor) = (Ask::new("front", 2), Visitor { user: None, features: features.clone() });
@@ -66,8 +71,14 @@ impl Node {
     }
 
     pub fn click(&mut self, clicks: &[(&Ticket, &str)]) -> Result<Vec<Receipt>, Unavailable> {
-        let events =
-            clicks.iter().map(|&(ticket, item)| (ticket.clone(), ticket.check(&Claim::click("front", item)).unwrap()));
+        self.send(clicks.iter().map(|&(ticket, item)| (ticket, Claim::click("front", item))))
+    }
+
+    pub fn send<'a>(
+        &mut self,
+        claims: impl Iterator<Item = (&'a Ticket, Claim<'a>)>,
+    ) -> Result<Vec<Receipt>, Unavailable> {
+        let events = claims.map(|(ticket, claim)| (ticket.clone(), ticket.check(&claim).unwrap()));
         let (reply, answer) = mpsc::channel();
         self.store.writer.intake().events(events.collect(), self.now, move |receipts| reply.send(receipts).unwrap());
         self.step();

@@ -1,28 +1,24 @@
 //! The page of `predict --report`.
 
-use std::io::Write;
 use std::path::PathBuf;
 
 use masthead_engine::trained::Link;
-use masthead_tables::{Error as TableError, draft_beside};
-use tempfile::NamedTempFile;
+use masthead_models::Z_95;
+use masthead_tables::Error as TableError;
 
 use super::{Group, Judged, Metrics, log_loss, ranking, squared_error};
-use crate::charts::{Axis, Headline, Lines, Page, Section, Series, Unit, Value};
-use crate::model_file::check_outputs;
+use crate::charts::{Axis, Headline, Lines, Page, PageFile, Section, Series, Unit, Value};
+use crate::place::check_outputs;
 use crate::train::{Error, Predictions, Tables};
 
 const ROC_POINTS: usize = 200;
 const PERIODS: usize = 24;
 /// A period has at least about this many rows, or clicks.
 const LEAST_IN_A_PERIOD: f64 = 100.0;
-/// Standard errors to each end of a 95% interval.
-const REACH: f64 = 1.96;
 
 /// Made before predicting, so that a bad path is refused at once. The file appears only with [`Report::write`].
 pub struct Report {
-    path: PathBuf,
-    draft: NamedTempFile,
+    file: PageFile,
     title: String,
 }
 
@@ -33,14 +29,12 @@ impl Report {
         // The page is for others, who need not know the folders above these.
         let [model, observations] =
             [model, &tables.observations].map(|path| path.file_name().unwrap_or_default().display());
-        Ok(Report { title: format!("{model} on {observations}"), draft: draft_beside(&path)?, path })
+        Ok(Report { title: format!("{model} on {observations}"), file: PageFile::create(&path)? })
     }
 
     /// `method` tells how the predictions were made.
-    pub fn write(mut self, predictions: &Predictions, metrics: &Metrics, method: &str) -> Result<(), TableError> {
-        let html = page(&self.title, method, predictions, metrics).to_html();
-        self.draft.write_all(html.as_bytes()).map_err(|cause| TableError::new(&self.path, cause))?;
-        self.draft.persist(&self.path).map(drop).map_err(|cause| TableError::new(&self.path, cause))
+    pub fn write(self, predictions: &Predictions, metrics: &Metrics, method: &str) -> Result<(), TableError> {
+        self.file.write(&page(&self.title, method, predictions, metrics))
     }
 }
 
@@ -106,7 +100,7 @@ fn calibration(groups: &[Group], unit: Unit) -> Lines {
 }
 
 fn about(figure: f64, standard_error: f64) -> Value {
-    Value::within(figure, figure - REACH * standard_error, figure + REACH * standard_error)
+    Value::within(figure, figure - Z_95 * standard_error, figure + Z_95 * standard_error)
 }
 
 /// Periods have equal numbers of rows. With no times, the order of the rows stands in.

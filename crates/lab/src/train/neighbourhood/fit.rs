@@ -6,7 +6,7 @@ use masthead_models::Loss;
 use masthead_models::neighbours::{Similarity, memberships, most_similar};
 use masthead_models::regression::Bilinear;
 use masthead_models::regression::bilinear::Fitter;
-use masthead_models::segments::Sparse;
+use masthead_models::sparse::Sparse;
 
 use super::{Design, FeatureUse};
 use crate::train::regression::{Layout, VARIANCE_ROUNDS, check_size, scales, usual_life};

@@ -8,7 +8,7 @@ mod fit;
 use masthead_engine::trained::neighbourhood::{Content, Neighbourhood, Parts, Peers};
 use masthead_engine::trained::{Evidence, Family, Subject};
 use masthead_models::Tally;
-use masthead_models::segments::Sparse;
+use masthead_models::sparse::Sparse;
 use masthead_tables::Progress;
 use rayon::prelude::*;
 

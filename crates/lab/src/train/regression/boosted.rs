@@ -3,7 +3,7 @@
 use masthead_engine::trained::Entry;
 use masthead_models::Loss;
 use masthead_models::regression::Cell;
-use masthead_models::segments::Sparse;
+use masthead_models::sparse::Sparse;
 use masthead_models::trees::{Binned, Gbdt, Paired};
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;

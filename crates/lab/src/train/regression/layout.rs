@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use masthead_engine::trained::{Entry, ItemWords, Link};
 use masthead_models::regression::{Cell, Table};
-use masthead_models::segments::Sparse;
+use masthead_models::sparse::Sparse;
 use masthead_models::text::Vocabulary;
 use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64_with_seed;

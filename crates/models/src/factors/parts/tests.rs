@@ -7,7 +7,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use super::*;
 use crate::factors::{Observation, Prior, Settings, Side, Structure, fit};
 use crate::link::sigmoid;
-use crate::segments::Sparse;
+use crate::sparse::Sparse;
 
 const USERS_A_PART: usize = 150;
 const ITEMS: usize = 40;

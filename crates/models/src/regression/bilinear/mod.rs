@@ -18,8 +18,7 @@ use self::system::System;
 use super::cells::{Table, totals};
 use super::dense::Effort;
 use crate::Loss;
-use crate::segments::Entry;
-use crate::segments::sparse::dot;
+use crate::sparse::{Entry, dot};
 
 /// Each round starts from the last one's answer, so none needs to be exact.
 const ROUGH: Effort = Effort { most_steps: 6, tolerance: 1e-2 };

@@ -9,8 +9,7 @@ use super::{Fitter, Group};
 use crate::Loss;
 use crate::regression::dense::{Effort, conjugate_gradients};
 use crate::regression::{Cell, Table};
-use crate::segments::sparse::{add_row, add_scaled, dot};
-use crate::segments::{Entry, Sparse};
+use crate::sparse::{Entry, Sparse, add_row, add_scaled, dot};
 
 const MOST_HALVINGS: usize = 12;
 

@@ -2,8 +2,8 @@ use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use crate::regression::{Lasso, Linear, Ridge};
-use crate::segments::{Entry, Sparse};
+use crate::regression::{Lasso, Linear};
+use crate::sparse::{Entry, Sparse};
 
 /// Rows with about eight entries, uneven weights, and targets that depend on the first two columns alone.
 fn problem(height: usize, width: u32) -> (Sparse, Vec<f64>, Vec<f64>) {
@@ -35,17 +35,6 @@ fn slopes(model: &Linear, rows: &Sparse, weights: &[f64], targets: &[f64]) -> (f
 }
 
 #[test]
-fn ridge_solves_its_normal_equations_at_any_width() {
-    for width in [20, 700] {
-        let (rows, weights, targets) = problem(400, width);
-        let model = Ridge::new(&rows, &weights, 2.5).fit(&targets);
-        let (sum, slopes) = slopes(&model, &rows, &weights, &targets);
-        assert!(sum.abs() < 1e-6);
-        assert!(slopes.iter().zip(&model.coefficients).all(|(slope, b)| (slope - 2.5 * b).abs() < 1e-3), "{width}");
-    }
-}
-
-#[test]
 fn the_lasso_meets_the_conditions_for_its_optimum() {
     let (rows, weights, targets) = problem(400, 30);
     let model = Lasso::new(&rows, &weights).fit_with(&targets, 0.03);
@@ -66,22 +55,9 @@ fn cross_validation_keeps_the_true_columns_and_few_others() {
 }
 
 #[test]
-fn a_held_out_prediction_ignores_its_own_target() {
-    let (rows, weights, mut targets) = problem(60, 20);
-    let ridge = Ridge::new(&rows, &weights, 1.0);
-    let before = ridge.cross_fit(&targets);
-    targets[7] += 100.0;
-    let after = ridge.cross_fit(&targets);
-    assert_eq!(before.held_out[7], after.held_out[7]);
-    assert_ne!(before.held_out, after.held_out);
-}
-
-#[test]
 fn no_columns_give_the_mean_and_no_rows_give_zero() {
     let rows = Sparse::from_rows(0, [[], []]);
-    assert_eq!(Ridge::new(&rows, &[1.0, 3.0], 1.0).fit(&[0.0, 4.0]).intercept, 3.0);
     assert_eq!(Lasso::new(&rows, &[1.0, 3.0]).fit(&[0.0, 4.0]).model.intercept, 3.0);
     let rows = Sparse::new(2, vec![0], Vec::new());
-    assert_eq!(Ridge::new(&rows, &[], 1.0).cross_fit(&[]).model.predict(&[(1, 1.0)]), 0.0);
     assert_eq!(Lasso::new(&rows, &[]).fit(&[]).model.predict(&[(1, 1.0)]), 0.0);
 }

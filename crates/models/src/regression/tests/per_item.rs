@@ -5,8 +5,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use crate::link::Evidence;
 use crate::regression::bilinear::{Fitter, Group};
 use crate::regression::{Basis, Cell, Correction, Noise, Table};
-use crate::segments::sparse::inner;
-use crate::segments::{Entry, Sparse};
+use crate::sparse::{Entry, Sparse, inner};
 use crate::{Loss, Tally};
 
 fn normal(random: &mut Xoshiro256PlusPlus) -> f64 {

@@ -5,7 +5,7 @@
 /** @typedef {Record<string, string | number | boolean | null | undefined | ((event: any) => unknown)>} Attributes */
 
 /** @type {(children: Child) => (Node | string)[]} */
-export const nodes = (children) => (Array.isArray(children) ? children.flatMap(nodes) : children ? [children] : []);
+const nodes = (children) => (Array.isArray(children) ? children.flatMap(nodes) : children ? [children] : []);
 
 /**
  * @template {Element} T
