@@ -42,7 +42,7 @@ impl Loss {
     pub fn of(self, score: f64, target: f64) -> f64 {
         match self {
             Loss::Squared => 0.5 * (score - target).powi(2),
-            Loss::Logistic => score.max(0.0) + (-score.abs()).exp().ln_1p() - target * score,
+            Loss::Logistic => score.max(0.0) + (1.0 + (-score.abs()).exp()).ln() - target * score,
         }
     }
 }

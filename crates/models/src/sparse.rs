@@ -1,5 +1,8 @@
 //! A matrix that stores only what is not zero.
 
+use std::hash::Hash;
+
+use foldhash::HashMap;
 use rayon::prelude::*;
 
 /// A column and its value.
@@ -12,6 +15,26 @@ pub struct Sparse {
     /// Where each row starts, and then where the last one ends.
     starts: Vec<usize>,
     entries: Vec<Entry>,
+}
+
+/// Which rows are equal. Users who are known by a few categories share a few patterns, and are fitted once for each.
+pub struct Patterns {
+    /// For each pattern, the first row that has it.
+    pub first_rows: Vec<u32>,
+    pub of_row: Vec<u32>,
+}
+
+impl Patterns {
+    pub(crate) fn of<Row: Hash + Eq>(rows: impl Iterator<Item = Row>) -> Patterns {
+        let (mut numbers, mut first_rows) = (HashMap::default(), Vec::new());
+        let number = |(row, index)| {
+            *numbers.entry(row).or_insert_with(|| {
+                first_rows.push(index);
+                first_rows.len() as u32 - 1
+            })
+        };
+        Patterns { of_row: rows.zip(0..).map(number).collect(), first_rows }
+    }
 }
 
 impl Sparse {
@@ -28,6 +51,12 @@ impl Sparse {
             starts.push(entries.len());
         }
         Sparse::new(width, starts, entries)
+    }
+
+    pub fn patterns(&self) -> Patterns {
+        Patterns::of(
+            self.rows().map(|row| Vec::from_iter(row.iter().map(|(column, value)| (*column, value.to_bits())))),
+        )
     }
 
     pub fn width(&self) -> usize {

@@ -22,6 +22,8 @@ const ITEM_ERROR: f64 = 0.3;
 const SLOT_ERROR: f64 = 0.1;
 /// An item that is in fewer slates than this is not called showing.
 const LEAST_SHARE: f64 = 0.01;
+const RULES_TRIED_IN_FULL: usize = 4;
+const SPARSEST: usize = 16;
 
 /// The clicks an hour that a rule loses at the present traffic, with a 95% interval. A gain is negative.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -125,17 +127,22 @@ impl Ranker {
             };
             return Some(Showing { status, share: 0.0, rules: Vec::new(), reason });
         };
-        if self.reach_of(index, board, &[], now).0 == 0.0 {
+        let panelists = board.panelists().into_iter().map(|own| (own, self.profile(&own.features)));
+        let trial = Trial { ranker: self, board, index, now, panelists: panelists.collect() };
+        if trial.eligible(&[]) == 0.0 {
             let reason = "the latest pages have not had it among their candidates".into();
             return Some(Showing { status: Status::NotOffered, share: 0.0, rules: Vec::new(), reason });
         }
         let mut active = self.basis.catalog.rules().active(now);
         active.retain(|(_, rule)| rule.is_for(&board.lineup.module.id));
         active.retain(|(_, rule)| rule.item().is_none_or(|id| board.lineup.index(ItemKey::of(id)).is_some()));
-        let (is_eligible, share) = self.reach_of(index, board, &active, now);
+        let (is_eligible, share) = (trial.eligible(&active), trial.shown(&active, 1));
+        // A try for each rule is most of the work, so many rules are each tried on a part of the panel.
+        let one_in = active.len().div_ceil(RULES_TRIED_IN_FULL).clamp(1, SPARSEST);
+        let with_all = if one_in == 1 { share } else { trial.shown(&active, one_in) };
         let is_in_the_way = |(id, rule): &&(RuleId, Arc<Rule>)| {
-            self.reach_of(index, board, &[(*id, rule.clone())], now).0 < 1.0 && is_eligible < 1.0
-                || self.reach_of(index, board, &without(&active, *id), now).1 > share + LEAST_SHARE
+            is_eligible < 1.0 && trial.eligible(&[(*id, rule.clone())]) < 1.0
+                || trial.shown(&without(&active, *id), one_in) > with_all + LEAST_SHARE
         };
         let rules: Vec<_> = active.iter().filter(is_in_the_way).map(|(id, _)| *id).collect();
         let named = rules.iter().map(RuleId::to_string).collect::<Vec<_>>().join(", ");
@@ -143,25 +150,12 @@ impl Ranker {
             (Status::Showing, format!("it is in {:.0}% of slates", 100.0 * share))
         } else if is_eligible == 0.0 {
             (Status::RuledOut, format!("it is kept from every recent visitor by rule {named}"))
-        } else if self.reach_of(index, board, &[], now).1 >= LEAST_SHARE && !rules.is_empty() {
+        } else if !rules.is_empty() && trial.shown(&[], 1) >= LEAST_SHARE {
             (Status::RuledOut, format!("it would be showing but for rule {named}"))
         } else {
             (Status::Outranked, self.standing_in_words(index, board))
         };
         Some(Showing { status, share, rules, reason })
-    }
-
-    /// The share of visitors for whom the item is eligible, and that of the main bucket's slates which have it.
-    fn reach_of(&self, index: u16, board: &Board, rules: &Rules, now: Time) -> (f64, f64) {
-        let (ruling, panelists) = (ruling(rules, board, now), board.panelists());
-        let (mut eligible, mut shown) = (0.0, 0.0);
-        for panelist in &panelists {
-            let brief = self.recall(board, &ruling, panelist, now);
-            eligible += f64::from(brief.pool().contains(&index));
-            let hands = page::compose(&[&brief], 0, &self.profile(&panelist.features));
-            shown += (0..brief.ask.slots).map(|slot| hands[0].chance(index, slot)).sum::<f64>();
-        }
-        (eligible / panelists.len() as f64, (shown / panelists.len() as f64).min(1.0))
     }
 
     fn standing_in_words(&self, index: u16, board: &Board) -> String {
@@ -188,6 +182,38 @@ impl Ranker {
         let candidates = board.panel().filter(|_| panelist.had_candidates).map(Panel::candidates);
         let ask = Ask { candidates, ..Ask::new(&board.lineup.module.id, panelist.slots.into()) };
         Brief::new(board, ruling, ask, viewer, &panelist.features, now)
+    }
+}
+
+/// One item's lot among a module's latest visitors, under any rules.
+struct Trial<'a> {
+    ranker: &'a Ranker,
+    board: &'a Board,
+    index: u16,
+    now: Time,
+    panelists: Vec<(&'a Panelist, Profile)>,
+}
+
+impl Trial<'_> {
+    /// The share of visitors for whom it is eligible.
+    fn eligible(&self, rules: &Rules) -> f64 {
+        self.mean(rules, 1, |brief, _| f64::from(brief.pool().contains(&self.index)))
+    }
+
+    /// The share of the main bucket's slates that have it.
+    fn shown(&self, rules: &Rules, one_in: usize) -> f64 {
+        let chance = |brief: &Brief<'_>, profile: &Profile| {
+            let hands = page::compose(&[brief], 0, profile);
+            (0..brief.ask.slots).map(|slot| hands[0].chance(self.index, slot)).sum()
+        };
+        self.mean(rules, one_in, chance).min(1.0)
+    }
+
+    fn mean(&self, rules: &Rules, one_in: usize, measure: impl Fn(&Brief<'_>, &Profile) -> f64) -> f64 {
+        let (ruling, panelists) = (ruling(rules, self.board, self.now), self.panelists.iter().step_by(one_in));
+        let of =
+            |(own, profile): &(&Panelist, _)| measure(&self.ranker.recall(self.board, &ruling, own, self.now), profile);
+        panelists.clone().map(of).sum::<f64>() / panelists.len() as f64
     }
 }
 

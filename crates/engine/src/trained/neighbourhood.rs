@@ -105,7 +105,13 @@ pub struct Parts {
 impl Member {
     /// Adds a peer's sums to the record.
     pub fn note(&mut self, peer: u32, total: f64, weight: f64) {
-        let at = self.record.binary_search_by_key(&peer, |entry| entry.0).unwrap_or_else(|at| {
+        // Training notes peers in order, and each cluster's place is its number.
+        let found = match (self.record.last(), self.record.get(peer as usize)) {
+            (Some(last), _) if last.0 < peer => Err(self.record.len()),
+            (_, Some(own)) if own.0 == peer => Ok(peer as usize),
+            _ => self.record.binary_search_by_key(&peer, |entry| entry.0),
+        };
+        let at = found.unwrap_or_else(|at| {
             self.record.insert(at, (peer, 0.0, 0.0));
             at
         });
@@ -150,17 +156,27 @@ impl Neighbourhood {
         let (centre, keeper, kept_bias) =
             if self.peers == Peers::Items { (item, &user.member, user_bias) } else { (user, &item.member, item_bias) };
         let mut parts = Parts { baseline: self.mean + user_bias + item_bias, ..Parts::default() };
-        let mut record = keeper.record.as_slice();
-        for &(peer, similarity) in self.neighbours_of(centre) {
-            record = &record[record.partition_point(|entry| entry.0 < peer)..];
-            let similarity = f64::from(similarity);
-            if let Some(&(_, total, weight)) = record.first().filter(|entry| entry.0 == peer) {
-                let factor = similarity / (1.0 + keeper.boost);
-                parts.observed.0 += factor * (f64::from(total) - kept_bias * f64::from(weight));
-                parts.observed.1 += factor * f64::from(weight);
-            } else if let Content::FillUp { lines, .. } = &self.content {
-                parts.filled.0 += similarity * along(&lines[peer as usize], &user.row);
-                parts.filled.1 += similarity;
+        let (neighbours, record) = (self.neighbours_of(centre), keeper.record.as_slice());
+        let mut observe = |similarity: f32, &(_, total, weight): &(u32, f32, f32)| {
+            let factor = f64::from(similarity) / (1.0 + keeper.boost);
+            parts.observed.0 += factor * (f64::from(total) - kept_bias * f64::from(weight));
+            parts.observed.1 += factor * f64::from(weight);
+        };
+        // Goes through the shorter list, and searches the longer.
+        if record.len() < neighbours.len() && !matches!(self.content, Content::FillUp { .. }) {
+            for entry in record {
+                if let Ok(at) = neighbours.binary_search_by_key(&entry.0, |neighbour| neighbour.0) {
+                    observe(neighbours[at].1, entry);
+                }
+            }
+        } else {
+            for &(peer, similarity) in neighbours {
+                if let Ok(at) = record.binary_search_by_key(&peer, |entry| entry.0) {
+                    observe(similarity, &record[at]);
+                } else if let Content::FillUp { lines, .. } = &self.content {
+                    parts.filled.0 += f64::from(similarity) * along(&lines[peer as usize], &user.row);
+                    parts.filled.1 += f64::from(similarity);
+                }
             }
         }
         match (&self.content, item.number) {

@@ -1,12 +1,11 @@
 //! The kinds that are latent factor models.
 
-use foldhash::HashMap;
 use masthead_engine::keys::ItemKey;
 use masthead_engine::segmentation::{Meaning, Term};
 use masthead_engine::trained::factorisation::{Factorisation, document};
 use masthead_engine::trained::{ItemWords, Trained, user_key};
 use masthead_models::factors::{self, GREATEST_RANK, Observation, Prior, Problem, Side, Structure};
-use masthead_models::sparse::Sparse;
+use masthead_models::sparse::{Patterns, Sparse};
 use masthead_models::text::Vocabulary;
 use masthead_models::topics::Corpus;
 use masthead_tables::Progress;
@@ -141,15 +140,8 @@ fn distinct(rows: &Sparse) -> (Sparse, Vec<u32>) {
     if rows.width() == 0 {
         return (Sparse::from_rows(0, [[]]), Vec::new());
     }
-    let (mut numbers, mut kept) = (HashMap::<Vec<_>, u32>::default(), Vec::new());
-    let number = |row: &[(u32, f32)]| {
-        *numbers.entry(row.iter().map(|(column, value)| (*column, value.to_bits())).collect()).or_insert_with(|| {
-            kept.push(row.to_vec());
-            kept.len() as u32 - 1
-        })
-    };
-    let numbered = rows.rows().map(number).collect();
-    (Sparse::from_rows(rows.width(), kept), numbered)
+    let Patterns { first_rows, of_row } = rows.patterns();
+    (Sparse::from_rows(rows.width(), first_rows.iter().map(|&row| rows.row(row as usize).iter().copied())), of_row)
 }
 
 /// The columns of the labels of each named feature of the observations.

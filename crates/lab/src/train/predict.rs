@@ -4,15 +4,19 @@ use std::path::PathBuf;
 
 use foldhash::HashMap;
 use masthead_engine::segmentation::Encoder;
-use masthead_engine::trained::{Encoders, Evidence, Fit, ItemBelief, Link, Trained, UserBelief};
+use masthead_engine::trained::{Encoders, Evidence, Fit, ItemBelief, Link, Score, Trained, UserBelief};
 use masthead_engine::{Features, Item, Span, Time};
 use masthead_models::Tally;
 use masthead_tables::{ObservationReader, Purpose};
+use rayon::prelude::*;
 
 use super::factors::FACTOR_ONLY;
 use super::rows::{Numbered, Row, Rows};
 use super::{Error, Stage, Tables, load};
 use crate::place::check_outputs;
+
+/// Each makes its own beliefs about items, so there are few.
+const RUNS: usize = 16;
 
 /// One row's prediction, beside what happened.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -49,17 +53,33 @@ pub fn predict(model: &Trained, rows: &Rows, items: &[Item], learn_every: Option
             row.response
         )));
     }
-    let mut beliefs = Beliefs::new(model, rows, items, learn_every.is_some());
-    let mut predictions = vec![0.0; rows.len()];
-    let order = rows.in_time_order();
-    let interval = |index: &u32| learn_every.map(|span| rows.rows[*index as usize].time.floor(span));
-    for batch in order.chunk_by(|one, other| learn_every != Some(Span(0)) && interval(one) == interval(other)) {
-        batch.iter().for_each(|&index| predictions[index as usize] = beliefs.predict(index as usize));
-        batch.iter().filter(|_| learn_every.is_some()).for_each(|&index| beliefs.learn(index as usize));
+    let mut users = Numbered::default();
+    let numbered = rows.visitors.entries.iter().map(|((key, _), _)| key.map(|key| users.number(key, || ())));
+    let (user_of, described): (Vec<_>, _) = (numbered.collect(), rows.described_items(items));
+    let beliefs = || Beliefs::new(model, rows, (&user_of, &described), learn_every.is_some());
+    let (mut order, mut predictions) = (rows.in_time_order(), vec![0.0; rows.len()]);
+    if let Some(span) = learn_every {
+        let (mut beliefs, interval) = (beliefs(), |index: &u32| rows.rows[*index as usize].time.floor(span));
+        for batch in order.chunk_by(|one, other| span != Span(0) && interval(one) == interval(other)) {
+            batch.iter().for_each(|&index| predictions[index as usize] = beliefs.predict(index as usize));
+            batch.iter().for_each(|&index| beliefs.learn(index as usize));
+        }
+    } else {
+        // With nothing learnt, users have no bearing on each other, and each is needed only for their own rows.
+        let user = |index: &u32| user_of[rows.rows[*index as usize].visitor as usize].ok_or(*index);
+        order.par_sort_by_cached_key(user);
+        let of_user = |beliefs: &mut Beliefs<'_>, own: &[u32]| {
+            beliefs.users.clear();
+            Vec::from_iter(own.iter().map(|&index| beliefs.predict(index as usize)))
+        };
+        let users = Vec::from_iter(order.chunk_by(|one, other| user(one) == user(other)));
+        let runs = users.par_iter().copied().with_min_len(users.len() / RUNS + 1);
+        let made: Vec<f64> = runs.map_init(beliefs, of_user).flatten_iter().collect();
+        order.iter().zip(made).for_each(|(&index, prediction)| predictions[index as usize] = prediction);
     }
     let predicted = |(row, prediction): (&Row, f64)| Predicted {
         time: row.time,
-        user: beliefs.user_of[row.visitor as usize],
+        user: user_of[row.visitor as usize],
         prediction,
         response: row.is_evidence().then_some(row.response.into()),
         weight: row.weight.into(),
@@ -139,26 +159,33 @@ fn missing_features(model: &Trained, rows: &Rows, items: &[Item]) -> impl Iterat
 struct Beliefs<'a> {
     model: &'a Trained,
     rows: &'a Rows,
-    described: Vec<Item>,
-    user_of: Vec<Option<u32>>,
+    described: &'a [Item],
+    user_of: &'a [Option<u32>],
     ages: bool,
     users: HashMap<(u32, u32), (UserBelief, Time)>,
     items: HashMap<(u32, u32), (ItemBelief, Time)>,
 }
 
 impl<'a> Beliefs<'a> {
-    fn new(model: &'a Trained, rows: &'a Rows, items: &[Item], learns: bool) -> Beliefs<'a> {
-        let mut users = Numbered::default();
-        let user_of =
-            rows.visitors.entries.iter().map(|((key, _), _)| key.map(|key| users.number(key, || ()))).collect();
-        let (users, described) = (HashMap::default(), rows.described_items(items));
+    fn new(
+        model: &'a Trained,
+        rows: &'a Rows,
+        (user_of, described): (&'a [Option<u32>], &'a [Item]),
+        learns: bool,
+    ) -> Beliefs<'a> {
+        let users = HashMap::default();
         Beliefs { model, rows, described, user_of, ages: learns && rows.has_times, users, items: HashMap::default() }
     }
 
     fn predict(&mut self, index: usize) -> f64 {
-        let (model, slot_weight) = (self.model, self.slot_weight(index));
-        let response = self.with(index, |user, item, features| model.response(model.score(user, item, features)));
-        if model.link() == Link::Clicks { (response * slot_weight).min(1.0) } else { response }
+        let model = self.model;
+        if model.link() == Link::Clicks {
+            let rate = self.with(index, |user, item, features| model.response(model.score(user, item, features)));
+            return (rate * self.slot_weight(index)).min(1.0);
+        }
+        // A rating's mean does not depend on its variance, which is most of the work.
+        let mean = self.with(index, |user, item, features| model.mean(user, item, features));
+        model.response(Score { mean, variance: 0.0 })
     }
 
     fn learn(&mut self, index: usize) {

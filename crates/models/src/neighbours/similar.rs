@@ -15,49 +15,50 @@ pub enum Similarity {
     Jaccard,
 }
 
-/// Over the columns that two rows share.
-#[derive(Clone, Copy, Default)]
-struct Overlap {
-    count: f32,
-    product: f32,
-    squares: [f32; 2],
-}
+/// Sums over the columns that two rows share: of 1, of their product, and of each one's square. It fits one register.
+type Overlap = [f32; 4];
 
 /// For each row, up to `count` others whose similarity is above zero, in order of number.
 pub fn most_similar(rows: &Sparse, similarity: Similarity, count: usize) -> Vec<Vec<Entry>> {
     let columns = rows.transposed();
-    let of_row = |overlaps: &mut Vec<Overlap>, own: usize| {
-        let mut met = Vec::new();
+    let of_row = |(overlaps, met): &mut (Vec<Overlap>, Vec<u32>), own: usize| {
+        let mut count_met = 0;
         for &(column, value) in rows.row(own) {
             let others = columns.row(column as usize);
             let stride = others.len().div_ceil(LONGEST_COLUMN);
-            for &(other, theirs) in others.iter().skip(column as usize % stride).step_by(stride) {
-                let overlap = &mut overlaps[other as usize];
-                met.extend((overlap.count == 0.0).then_some(other));
-                overlap.count += 1.0;
-                overlap.product += value * theirs;
-                overlap.squares = [overlap.squares[0] + value * value, overlap.squares[1] + theirs * theirs];
+            for &(other, theirs) in others[column as usize % stride..].iter().step_by(stride) {
+                let (overlap, added) =
+                    (&mut overlaps[other as usize], [1.0, value * theirs, value * value, theirs * theirs]);
+                // Whether a row is new cannot be foreseen, so this has no branch.
+                met[count_met] = other;
+                count_met += usize::from(overlap[0] == 0.0);
+                *overlap = std::array::from_fn(|at| overlap[at] + added[at]);
             }
         }
-        let measure = |other: u32| {
-            let Overlap { count, product, squares } = std::mem::take(&mut overlaps[other as usize]);
+        let (mut similar, mut count_kept) = (vec![(0, 0.0); count_met], 0);
+        for &other in &met[..count_met] {
+            let [count, product, own_squares, their_squares] = std::mem::take(&mut overlaps[other as usize]);
             let value = match similarity {
                 Similarity::Cosine { shrink } => {
-                    product / (squares[0].sqrt() * squares[1].sqrt()) * count / (count + shrink)
+                    product * count / (own_squares.sqrt() * their_squares.sqrt() * (count + shrink))
                 }
                 Similarity::Jaccard => count / ((rows.row(own).len() + rows.row(other as usize).len()) as f32 - count),
             };
-            (other as usize != own && value > 0.0 && value.is_finite()).then_some((other, value))
-        };
-        let mut similar: Vec<Entry> = met.into_iter().filter_map(measure).collect();
+            similar[count_kept] = (other, value);
+            count_kept += usize::from((other as usize != own) & (value > 0.0) & value.is_finite());
+        }
+        similar.truncate(count_kept);
         if similar.len() > count {
-            similar.select_nth_unstable_by(count, |one, other| other.1.total_cmp(&one.1).then(one.0.cmp(&other.0)));
+            // Positive floats sort as their bits do.
+            similar.select_nth_unstable_by_key(count, |&(other, value)| {
+                u64::from(!value.to_bits()) << 32 | u64::from(other)
+            });
         }
         let mut kept = similar[..count.min(similar.len())].to_vec();
         kept.sort_unstable_by_key(|entry| entry.0);
         kept
     };
-    let overlaps = || vec![Overlap::default(); rows.height()];
+    let overlaps = || (vec![Overlap::default(); rows.height()], vec![0; rows.height() + 1]);
     (0..rows.height()).into_par_iter().with_min_len(64).map_init(overlaps, of_row).collect()
 }
 

@@ -108,7 +108,7 @@ impl Noise {
         match self {
             Noise::Logistic => {
                 let rate = Link::Clicks.response(score).clamp(1e-12, 1.0 - 1e-12);
-                (if total == 0.0 { 0.0 } else { total * rate.ln() }) + (weight - total) * (-rate).ln_1p()
+                (if total == 0.0 { 0.0 } else { total * rate.ln() }) + (weight - total) * (1.0 - rate).ln()
             }
             Noise::Gaussian(noise) if weight > 0.0 => {
                 let variance = score.variance + noise / weight;

@@ -165,7 +165,7 @@ impl Regression<'_> {
                 let log_odds = dot(self.items.row(item), &taste) + bias;
                 let lesser_odds = (-log_odds.abs()).exp();
                 let chance = if log_odds > 0.0 { 1.0 } else { lesser_odds } / (1.0 + lesser_odds);
-                loss += tally.exposure * (log_odds.max(0.0) + lesser_odds.ln_1p()) - tally.clicks * log_odds;
+                loss += tally.exposure * (log_odds.max(0.0) + (1.0 + lesser_odds).ln()) - tally.clicks * log_odds;
                 let excess = tally.exposure * chance - tally.clicks;
                 add_row(&mut pull, excess, self.items.row(item));
                 gradient[biases + item] += excess;

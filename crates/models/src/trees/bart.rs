@@ -11,15 +11,17 @@ use rand::{RngExt, SeedableRng};
 use rand_distr::{ChiSquared, StandardNormal};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use rayon::prelude::*;
+use smallvec::SmallVec;
 
 use super::binned::{Binned, Cut};
 use super::grow::Sums;
 use super::{Ensemble, Node, Tree, in_rows};
 use crate::folds::{Fitted, Folds, weighted_mean};
+use crate::sparse::Patterns;
 
 const FOLDS: usize = 3;
 /// The root is node 1, and the children of node n are 2n and 2n + 1. The deepest level never splits.
-const NODES: usize = 64;
+const NODES: usize = 32;
 const NOISE_DEGREES: f64 = 3.0;
 /// The tenth percentile of the chi-square law with those degrees.
 const NOISE_SQUARES: f64 = 0.584;
@@ -27,7 +29,7 @@ const NOISE_SQUARES: f64 = 0.584;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Bart {
     pub trees: usize,
-    /// Sweeps that a new chain makes before any is kept. A chain that is refitted makes a fifth as many.
+    /// Sweeps that a chain makes before any is kept.
     pub burn_in: usize,
     /// Sweeps that are averaged. At least 1.
     pub draws: usize,
@@ -42,43 +44,47 @@ impl Default for Bart {
 }
 
 impl Bart {
+    /// Runs three chains, each of which holds out a third of the rows. Only the weights' ratios matter.
     pub fn fit(&self, binned: &Binned, targets: &[f64], weights: &[f64], seed: u64) -> Fitted<Ensemble> {
-        self.chains(seed).fit(binned, targets, weights)
-    }
-
-    /// For targets that change a little between fits, as in EM.
-    pub fn chains(&self, seed: u64) -> Chains {
-        let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
-        let chain =
-            |_| Chain { random: Xoshiro256PlusPlus::seed_from_u64(random.random()), noise: 1.0, trees: Vec::new() };
-        Chains { settings: *self, chains: (0..FOLDS).map(chain).collect() }
-    }
-}
-
-/// Three chains, each of which holds out a third of the rows. Each fit goes on from the trees of the last.
-#[derive(Clone, Debug)]
-pub struct Chains {
-    settings: Bart,
-    chains: Vec<Chain>,
-}
-
-impl Chains {
-    /// `binned` must be the same every time. Only the weights' ratios matter.
-    pub fn fit(&mut self, binned: &Binned, targets: &[f64], weights: &[f64]) -> Fitted<Ensemble> {
         let (weights, folds) = (in_rows(weights), Folds::new(binned.height(), FOLDS));
         let base = weighted_mean(targets, &weights);
         let squares: Vec<_> = targets.iter().map(|target| (target - base).powi(2)).collect();
         let unit = weighted_mean(&squares, &weights).sqrt();
         let scaled: Vec<_> = targets.iter().map(|target| (target - base) / unit.max(1e-100)).collect();
-        let (settings, columns) = (self.settings, binned.varied_columns());
-        let run = |(fold, chain): (usize, &mut Chain)| {
-            chain.run(&Data { settings, binned, columns: &columns, weights: folds.without(fold, &weights) }, &scaled)
+        let (columns, patterns) =
+            (binned.varied_columns(), Patterns::of((0..binned.height()).map(|row| binned.row(row))));
+        let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
+        let run = |(fold, seed): (usize, u64)| {
+            let merged = Merged::new(&patterns, &scaled, &folds.without(fold, &weights));
+            Data { settings: *self, binned, columns: &columns, rows: &patterns.first_rows, merged }.run(seed)
         };
-        let runs: Vec<_> = self.chains.par_iter_mut().enumerate().map(run).collect();
-        let held_out = folds.of_row.iter().enumerate().map(|(row, &fold)| base + unit * runs[fold].1[row]).collect();
+        let runs: Vec<_> = random.random::<[u64; FOLDS]>().into_par_iter().enumerate().map(run).collect();
+        let places = folds.of_row.iter().zip(&patterns.of_row);
+        let held_out = places.map(|(&fold, &pattern)| base + unit * runs[fold].1[pattern as usize]).collect();
         let shapes = runs.iter().flat_map(|(shapes, _)| shapes);
         let trees = shapes.map(|(cuts, values)| tree(binned, cuts, values).scaled(unit / FOLDS as f64)).collect();
         Fitted { model: Ensemble { base, trees }, held_out }
+    }
+}
+
+/// No tree can part rows that fall in the same bins, so those are one row here. This is all that the likelihood needs.
+struct Merged {
+    means: Vec<f64>,
+    weights: Vec<f64>,
+    /// How many rows had a weight, and their weighted squares about those means.
+    count: f64,
+    squares: f64,
+}
+
+impl Merged {
+    fn new(patterns: &Patterns, targets: &[f64], weights: &[f64]) -> Merged {
+        let mut sums = vec![Sums::default(); patterns.first_rows.len()];
+        let rows = || patterns.of_row.iter().zip(targets).zip(weights).filter(|(_, weight)| **weight > 0.0);
+        rows().for_each(|((&at, target), &weight)| sums[at as usize] += Sums { total: weight * target, weight });
+        let means: Vec<_> =
+            sums.iter().map(|sums| if sums.weight > 0.0 { sums.total / sums.weight } else { 0.0 }).collect();
+        let squares = rows().map(|((&at, target), weight)| weight * (target - means[at as usize]).powi(2)).sum();
+        Merged { means, weights: sums.iter().map(|sums| sums.weight).collect(), count: rows().count() as f64, squares }
     }
 }
 
@@ -86,18 +92,13 @@ struct Data<'a> {
     settings: Bart,
     binned: &'a Binned,
     columns: &'a [u32],
-    weights: Vec<f64>,
+    /// For each merged row, one of `binned`.
+    rows: &'a [u32],
+    merged: Merged,
 }
 
 type Cuts = [Option<Cut>; NODES];
 type Values = [f64; NODES];
-
-#[derive(Clone, Debug)]
-struct Chain {
-    random: Xoshiro256PlusPlus,
-    noise: f64,
-    trees: Vec<Drawn>,
-}
 
 #[derive(Clone, Debug)]
 struct Drawn {
@@ -106,28 +107,21 @@ struct Drawn {
     leaf_of_row: Vec<u8>,
 }
 
-impl Chain {
+impl Data<'_> {
     /// The mean of the kept draws, as trees, those of one shape being added up, and as a prediction for each row.
-    fn run(&mut self, data: &Data<'_>, targets: &[f64]) -> (BTreeMap<Cuts, Values>, Vec<f64>) {
-        let Bart { trees, burn_in, draws, .. } = data.settings;
-        let burn_in = if self.trees.is_empty() { burn_in } else { burn_in / 5 };
-        self.trees
-            .resize(trees, Drawn { cuts: [None; NODES], values: [0.0; NODES], leaf_of_row: vec![1; targets.len()] });
-        let fitted =
-            |row: usize| self.trees.iter().map(|tree| tree.values[usize::from(tree.leaf_of_row[row])]).sum::<f64>();
-        let mut residuals: Vec<_> = targets.iter().enumerate().map(|(row, target)| target - fitted(row)).collect();
-        let taught = data.weights.iter().filter(|weight| **weight > 0.0).count() as f64;
-        let chi_square = ChiSquared::new(NOISE_DEGREES + taught).expect("the degrees are above zero");
-        let (mut shapes, mut means) = (BTreeMap::new(), targets.to_vec());
+    fn run(&self, seed: u64) -> (BTreeMap<Cuts, Values>, Vec<f64>) {
+        let (Bart { trees, burn_in, draws, .. }, merged) = (self.settings, &self.merged);
+        let stump = Drawn { cuts: [None; NODES], values: [0.0; NODES], leaf_of_row: vec![1; self.rows.len()] };
+        let (mut trees, mut noise, mut random) = (vec![stump; trees], 1.0, Xoshiro256PlusPlus::seed_from_u64(seed));
+        let chi_square = ChiSquared::new(NOISE_DEGREES + merged.count).expect("the degrees are above zero");
+        let (mut shapes, mut means, mut residuals) = (BTreeMap::new(), merged.means.clone(), merged.means.clone());
         for sweep in 0..burn_in + draws {
-            for tree in &mut self.trees {
-                tree.redraw(data, self.noise, &mut residuals, &mut self.random);
-            }
-            let squares: f64 = residuals.iter().zip(&data.weights).map(|(left, weight)| weight * left * left).sum();
-            self.noise = (NOISE_SQUARES + squares) / self.random.sample::<f64, _>(chi_square);
+            trees.iter_mut().for_each(|tree| tree.redraw(self, noise, &mut residuals, &mut random));
+            let squares: f64 = residuals.iter().zip(&merged.weights).map(|(left, weight)| weight * left * left).sum();
+            noise = (NOISE_SQUARES + merged.squares + squares) / random.sample::<f64, _>(chi_square);
             if sweep >= burn_in {
                 means.iter_mut().zip(&residuals).for_each(|(mean, left)| *mean -= left / draws as f64);
-                for tree in &self.trees {
+                for tree in &trees {
                     let values = shapes.entry(tree.cuts).or_insert([0.0; NODES]);
                     values.iter_mut().zip(tree.values).for_each(|(mean, value)| *mean += value / draws as f64);
                 }
@@ -151,10 +145,14 @@ impl Drawn {
         let cut = proposal.as_ref().and_then(|proposal| proposal.cut);
         // A row's place is its leaf and its side of the proposed cut, from which its leaf follows in either tree.
         match cut.map(|cut| data.binned.above(cut)) {
-            Some(above) => (0..).zip(&mut self.leaf_of_row).for_each(|(row, at)| *at = 2 * *at + u8::from(above(row))),
+            Some(above) => data
+                .rows
+                .iter()
+                .zip(&mut self.leaf_of_row)
+                .for_each(|(&row, at)| *at = 2 * *at + u8::from(above(row as usize))),
             None => self.leaf_of_row.iter_mut().for_each(|at| *at *= 2),
         }
-        let places = self.sums_by_place(residuals, &data.weights);
+        let places = self.sums_by_place(residuals, &data.merged.weights);
         let precision = data.settings.trees as f64 / data.settings.signal;
         let by_leaf = |leaves: &[u8; 2 * NODES]| {
             let mut sums = [Sums::default(); NODES];
@@ -197,9 +195,9 @@ impl Drawn {
     /// Of the residuals without this tree.
     fn sums_by_place(&self, residuals: &[f64], weights: &[f64]) -> [Sums; 2 * NODES] {
         // Most rows share a place. Taking tables in turn keeps each addition from waiting for the last.
-        let mut tables = [[Sums::default(); 2 * NODES]; 4];
+        let mut tables = [[Sums::default(); 2 * NODES]; 2];
         for (row, ((&place, residual), &weight)) in self.leaf_of_row.iter().zip(residuals).zip(weights).enumerate() {
-            tables[row % 4][usize::from(place) % (2 * NODES)] += Sums { total: weight * residual, weight };
+            tables[row % 2][usize::from(place) % (2 * NODES)] += Sums { total: weight * residual, weight };
         }
         std::array::from_fn(|place| {
             let Sums { total, weight } = tables.iter().fold(Sums::default(), |sums, table| sums + table[place]);
@@ -213,12 +211,12 @@ fn is_leaf(cuts: &Cuts, node: usize) -> bool {
 }
 
 /// The leaves that may split.
-fn buds(cuts: &Cuts) -> Vec<usize> {
+fn buds(cuts: &Cuts) -> SmallVec<usize, 16> {
     (1..NODES / 2).filter(|&node| is_leaf(cuts, node)).collect()
 }
 
 /// The nodes whose children are both leaves.
-fn twigs(cuts: &Cuts) -> Vec<usize> {
+fn twigs(cuts: &Cuts) -> SmallVec<usize, 16> {
     (1..NODES / 2).filter(|&node| is_leaf(cuts, 2 * node) && is_leaf(cuts, 2 * node + 1)).collect()
 }
 

@@ -14,7 +14,7 @@ mod tests;
 
 use serde::{Deserialize, Serialize};
 
-pub use bart::{Bart, Chains};
+pub use bart::Bart;
 pub use binned::Binned;
 pub use forest::Forest;
 pub use gbdt::Gbdt;

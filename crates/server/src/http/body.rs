@@ -40,11 +40,15 @@ pub(super) async fn read<T>(mut body: Body, limit: usize, allowed: Result<T, Pro
         },
         Err(problem) => Err(problem),
     };
-    if read.is_err() && !body.is_end_stream() {
-        // Most clients read only after sending everything. Hanging up on them would lose the refusal.
+    read.map_err(|problem| refuse(body, problem))
+}
+
+/// Most clients read only after sending everything. Hanging up on them would lose the refusal.
+pub(super) fn refuse(mut body: Body, problem: Problem) -> Problem {
+    if !body.is_end_stream() {
         tokio::spawn(timeout(DISCARDING, async move { while let Some(Ok(_)) = body.frame().await {} }));
     }
-    read
+    problem
 }
 
 async fn collect(body: &mut Body, limit: usize) -> Result<Bytes, Problem> {

@@ -1,5 +1,6 @@
 //! The HTTP API. `assets/openapi.json` describes it.
 
+mod backlog;
 mod body;
 mod caller;
 mod connections;
@@ -13,6 +14,7 @@ mod operations;
 pub(crate) mod pages;
 mod problem;
 mod rank;
+mod room;
 mod rules;
 pub(crate) mod session;
 mod settings;
@@ -33,22 +35,31 @@ use axum::{Extension, Router};
 use hyper::body::Incoming;
 use hyper::service::Service as _;
 use hyper_util::service::TowerToHyperService;
+use masthead_store::Unavailable;
 use tokio::net::TcpListener;
 
 use crate::Service;
 use crate::guards::Client;
 use crate::metrics::Call;
+use backlog::Backlog;
 use credentials::Kind;
 pub use problem::Problem;
+use room::Room;
 
 struct Api {
     service: Arc<Service>,
     router: TowerToHyperService<Router>,
+    backlog: Backlog,
+    room: Room,
 }
 
 pub(crate) async fn serve(service: Arc<Service>, listener: TcpListener, extra: Router, stop: impl Future<Output = ()>) {
-    let api = Arc::new(Api { router: TowerToHyperService::new(router(service.clone(), extra)), service });
+    let router = TowerToHyperService::new(router(service.clone(), extra));
+    let api = Arc::new(Api { router, service, backlog: Backlog::new(Instant::now()), room: Room::new() });
+    let timed = api.clone();
+    let timekeeper = tokio::spawn(async move { timed.backlog.keep_time().await });
     connections::accept(listener, move |peer, request| answer(api.clone(), peer, request), stop).await;
+    timekeeper.abort();
 }
 
 fn router(service: Arc<Service>, extra: Router) -> Router {
@@ -106,19 +117,29 @@ async fn answer(api: Arc<Api>, peer: IpAddr, mut request: Request<Incoming>) -> 
     };
     let may_be_public = call != Call::Other || request.uri().path().ends_with("/related");
     let from_a_page = may_be_public && request.headers().contains_key(header::ORIGIN);
-    let client = || Client::of(peer, request.headers(), &api.service.config.guards.proxies);
-    let stranger = (may_be_public && !request.headers().contains_key(header::AUTHORIZATION)).then(client);
-    let mut response = if stranger.is_some_and(|client| !api.service.guards.allow_request(client)) {
-        Problem::new(StatusCode::TOO_MANY_REQUESTS, "this address has made too many requests").into_response()
-    } else if call == Call::Rank && request.method() == Method::POST {
-        rank::rank(&api.service, request.map(Body::new), stranger).await.into_response()
+    let client = |request: &Request<Incoming>| Client::of(peer, request.headers(), &api.service.config.guards.proxies);
+    let stranger = (may_be_public && !request.headers().contains_key(header::AUTHORIZATION)).then(|| client(&request));
+    let is_a_visit = call == Call::Rank && request.method() == Method::POST;
+    let admission = if stranger.is_some_and(|client| !api.service.guards.allow_request(client)) {
+        Err(Problem::new(StatusCode::TOO_MANY_REQUESTS, "this address has made too many requests"))
+    } else if is_a_visit && !api.backlog.admits(started) {
+        Err(Unavailable("the server has more visits than it can rank in time".into()).into())
+    } else if let Some(room) = api.room.wait_for(&request, call, stranger.is_some()) {
+        room.await.map(Some)
     } else {
-        let client = client();
-        request.extensions_mut().insert(client);
-        let mut response = Box::pin(api.router.call(request)).await?;
-        // A cache in front cannot tell that a session's cookie is what made an answer.
-        response.headers_mut().entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
-        response
+        Ok(None)
+    };
+    let mut response = match admission {
+        Err(problem) => body::refuse(Body::new(request.into_body()), problem).into_response(),
+        Ok(_room) if is_a_visit => rank::rank(&api.service, request.map(Body::new), stranger).await.into_response(),
+        Ok(_room) => {
+            let (client, is_a_reading) = (client(&request), request.method() == Method::GET);
+            request.extensions_mut().insert(client);
+            let mut response = Box::pin(api.router.call(request)).await?;
+            // A cache in front cannot tell that a session's cookie is what made an answer.
+            response.headers_mut().entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
+            if is_a_reading { Box::pin(api.room.send(response)).await } else { response }
+        }
     };
     if from_a_page {
         // A session needs a header that no preflight allows, so a page learns no more than its author could with curl.

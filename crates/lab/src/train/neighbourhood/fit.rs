@@ -31,7 +31,7 @@ struct Pair {
 }
 
 pub(super) fn neighbourhood(design: Design, data: &Dataset, settings: &Settings) -> Result<Neighbourhood, Error> {
-    let (layout, Design { peers, is_online, features }) = (Layout::new(data, 0, 0), design);
+    let (layout, Design { peers, is_online, features }) = (Layout::by_users(data), design);
     let mean = layout.whole_table().mean();
     let mean = if data.link == Link::Clicks { mean.clamp(1e-6, 1.0 - 1e-6) } else { mean };
     let mut pairs = Vec::new();
@@ -112,6 +112,7 @@ fn content(
     settings: &Settings,
 ) -> Result<Content, Error> {
     let regression = || -> Result<Bilinear, Error> {
+        let layout = &Layout::by_features(layout.data, 0, 0);
         check_size(layout)?;
         let (table, (scale, noise)) = (layout.whole_table(), scales(layout, Loss::Squared));
         let mut fitter = Fitter::new(&table, Loss::Squared, table.items.width(), scale, noise);

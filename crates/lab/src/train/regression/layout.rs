@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use masthead_engine::trained::{Entry, ItemWords, Link};
 use masthead_models::regression::{Cell, Table};
-use masthead_models::sparse::Sparse;
+use masthead_models::sparse::{Patterns, Sparse};
 use masthead_models::text::Vocabulary;
 use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -16,6 +16,8 @@ const LEAST_ITEMS_A_WORD: usize = 3;
 const GREATEST_SHARE: f64 = 0.5;
 /// One item in this many is held out, to stand for those to come.
 const ONE_HELD_IN: usize = 4;
+
+type StandIn<'a> = dyn Fn(u32) -> u32 + Sync + 'a;
 
 pub(in crate::train) struct Layout<'a> {
     pub data: &'a Dataset,
@@ -32,7 +34,17 @@ pub(in crate::train) struct Layout<'a> {
 }
 
 impl<'a> Layout<'a> {
-    pub fn new(data: &'a Dataset, most_words: usize, most_words_an_item: usize) -> Layout<'a> {
+    /// For a model that knows users by their features alone. The first user with some features stands for all.
+    pub fn by_features(data: &'a Dataset, most_words: usize, most_words_an_item: usize) -> Layout<'a> {
+        let Patterns { first_rows, of_row } = data.user_features.patterns();
+        Layout::new(data, (most_words, most_words_an_item), &|user| first_rows[of_row[user as usize] as usize])
+    }
+
+    pub fn by_users(data: &'a Dataset) -> Layout<'a> {
+        Layout::new(data, (0, 0), &|user| user)
+    }
+
+    fn new(data: &'a Dataset, (most_words, most_words_an_item): (usize, usize), stand_in: &StandIn<'_>) -> Layout<'a> {
         let mut by_item = vec![BTreeMap::<u32, Vec<u32>>::new(); data.items.len()];
         for (index, observation) in (0..).zip(&data.observations) {
             by_item[observation.item as usize].entry(observation.module).or_default().push(index);
@@ -55,7 +67,7 @@ impl<'a> Layout<'a> {
             words.row_of(&features, &documents[item as usize])
         };
         let rows = Sparse::from_rows(words.width(), keys.par_iter().map(row).collect::<Vec<_>>());
-        let cells = histories.par_iter().map(|history| cells(data, history)).collect();
+        let cells = histories.par_iter().map(|history| cells(data, history, stand_in)).collect();
         Layout { data, keys, histories, first_module_column, words, rows, cells }
     }
 
@@ -89,12 +101,12 @@ impl<'a> Layout<'a> {
     }
 }
 
-fn cells(data: &Dataset, history: &[u32]) -> Vec<Cell> {
+fn cells(data: &Dataset, history: &[u32], stand_in: &StandIn<'_>) -> Vec<Cell> {
     let cell = |&index: &u32| {
         let observation = &data.observations[index as usize];
         let total =
             if data.link == Link::Clicks { observation.response } else { observation.response * observation.exposure };
-        Cell { user: observation.user, observation: index, target: total, weight: observation.exposure }
+        Cell { user: stand_in(observation.user), observation: index, target: total, weight: observation.exposure }
     };
     let mut cells: Vec<_> = history.iter().map(cell).collect();
     cells.sort_by_key(|cell| cell.user);

@@ -93,7 +93,7 @@ fn fit(
         Start::Trees => WORDS_FOR_TREES,
         Start::Bilinear => (MOST_WORDS.min(MOST_WORD_COEFFICIENTS / (user_width + 1)), WORDS_AN_ITEM),
     };
-    let layout = Layout::new(data, most_words, words_an_item);
+    let layout = Layout::by_features(data, most_words, words_an_item);
     check_size(&layout)?;
     let is_linear = slopes == Slopes::Correlated || data.link != Link::Clicks;
     let plan = Plan::new(&layout, settings, slopes, if is_linear { Loss::Squared } else { Loss::Logistic });

@@ -94,10 +94,13 @@ impl<'a> System<'a> {
         let (Fitter { slopes, shared_end, own_start, .. }, table) = (self.fitter, self.table);
         let mut own = point[own_start + item * slopes..][..*slopes].to_vec();
         self.add_shared(&mut own, point, item);
-        table.cells[item].iter().map(move |cell| {
-            let of_user = dot(table.users.row(cell.user as usize), &own[1..]);
-            (cell, own[0] + of_user + dot(table.observation(cell), &point[*shared_end..]))
-        })
+        table.cells[item].iter().map(
+            #[inline(always)]
+            move |cell| {
+                let of_user = dot(table.users.row(cell.user as usize), &own[1..]);
+                (cell, own[0] + of_user + dot(table.observation(cell), &point[*shared_end..]))
+            },
+        )
     }
 
     /// The sum over cells of their features times a number. For an item, `pulls` makes the function that gives the
