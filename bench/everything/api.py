@@ -257,7 +257,7 @@ def jobs(peer: Peer, scenes: dict[str, Callable[[Site], Ask]]) -> Iterator[Job]:
 # Reads come first, and each write is repeated only a few times, so that the site stays near its stated size.
 READS: dict[str, Callable[[Site], Ask]] = {
     "health readiness console script description signingKey getSession signOut getSite": lambda _: Ask(),
-    "listModules getModule listItems listRules listModels listKeys listAccounts listAlarms": lambda _: Ask(),
+    "listModules getModule getItem listItems listRules listModels listKeys listAccounts listAlarms": lambda _: Ask(),
     "metrics checkModules report overview tradeOffs shaping related showing course": Site.news,
     "getRule priceOfKeeping": lambda _: Ask(id=1),
     "priceOfAdding": lambda _: Ask({"type": "pin", "module": "front", "item": "story-1", "slot": 1}),

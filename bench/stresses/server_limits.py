@@ -212,12 +212,13 @@ RULES: dict[str, Callable[[int], dict[str, object]]] = {
 
 def rules(trial: Trial) -> None:
     for kind, fields in RULES.items():
-        with probing(trial, f"1,000 rules of type {kind}", 1_000) as probe:
+        limit = 100 if kind == "minimum" else 1_000
+        with probing(trial, f"{limit:,} rules of type {kind}", 1_000) as probe:
             probe.server.call(ITEMS, items(1_000))
-            for n in range(999):
+            for n in range(limit - 1):
                 probe.server.call("/v1/rules", {"type": kind} | fields(n))
-            probe.works(f"the 1,000th rule of type {kind}", "/v1/rules", {"type": kind} | fields(999))
-            probe.refuses("one more", 1_000, "/v1/rules", {"type": kind} | fields(0))
+            probe.works(f"the last rule of type {kind}", "/v1/rules", {"type": kind} | fields(999))
+            probe.refuses("one more", limit, "/v1/rules", {"type": kind} | fields(0))
             probe.works("a pull besides", "/v1/rules", {"type": "pull", "item": "a7"})
             probe.works("10,000 items under them", ITEMS, items(10_000))
             for which, slots in (("first", 4), ("second", 4), ("third", 100)):

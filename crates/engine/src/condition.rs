@@ -87,6 +87,10 @@ impl Conditions {
         self.hold(&features.terms_named(|name| self.are_on(name)).collect::<smallvec::SmallVec<_, 8>>())
     }
 
+    pub(crate) fn features(&self) -> impl Iterator<Item = &String> {
+        self.0.iter().map(|(feature, _)| feature)
+    }
+
     pub(crate) fn are_on(&self, feature: &[u8]) -> bool {
         self.0.iter().any(|(own, _)| own.as_bytes().eq_ignore_ascii_case(feature))
     }

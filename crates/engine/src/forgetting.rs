@@ -8,29 +8,39 @@ use serde::{Deserialize, Serialize};
 use crate::installed::{Fitted, Installation, Installed};
 use crate::keys::UserKey;
 use crate::record::Control;
-use crate::{Record, Time};
+use crate::{Journaled, Record, Time};
 
 /// Each with when they were forgotten. A later visit under the same id is a new user's.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Tombstones(BTreeMap<UserKey, Time>);
+pub struct Tombstones(BTreeMap<UserKey, Tombstone>);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Tombstone {
+    time: Time,
+    /// The last visit of each run by then, which tells what came later within the same millisecond.
+    last_visits: Vec<(u32, u64)>,
+}
 
 impl Tombstones {
-    pub(crate) fn add(&mut self, user: UserKey, now: Time) {
-        self.0.insert(user, now);
+    pub(crate) fn add(&mut self, user: UserKey, time: Time, journaled: &Journaled) {
+        self.0.insert(user, Tombstone { time, last_visits: journaled.last_visits().collect() });
     }
 
     pub(crate) fn remove_before(&mut self, time: Time) {
-        self.0.retain(|_, forgotten| *forgotten >= time);
+        self.0.retain(|_, forgotten| forgotten.time >= time);
     }
 
     pub fn oldest(&self) -> Option<Time> {
-        self.0.values().min().copied()
+        self.0.values().map(|forgotten| forgotten.time).min()
     }
 
     /// Whether it is of a visit that was forgotten. Its events are too, however late they come.
     pub fn hide(&self, record: &Record) -> bool {
         let Some((Some(user), visit)) = record.origin() else { return false };
-        self.0.get(&user).is_some_and(|&forgotten| visit.time <= forgotten)
+        self.0.get(&user).is_some_and(|Tombstone { time, last_visits }| {
+            let came_later = last_visits.iter().any(|&(run, last)| run == visit.run && last < visit.number);
+            visit.time < *time || visit.time == *time && !came_later
+        })
     }
 
     /// Takes all that is theirs out of `records`, and tells whether there was any.

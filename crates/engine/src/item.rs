@@ -5,6 +5,7 @@ use masthead_models::text::words;
 use serde::{Deserialize, Deserializer, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::features::FeaturePatch;
 use crate::features::Term;
 use crate::keys::VariantKey;
 use crate::variant::{self, Variant};
@@ -150,7 +151,7 @@ pub struct ItemPatch {
     #[serde(default, deserialize_with = "given")]
     ends: Option<Option<Time>>,
     #[serde(default, deserialize_with = "given")]
-    features: Option<serde_json::Value>,
+    features: Option<FeaturePatch>,
     #[serde(default, deserialize_with = "given")]
     variants: Option<Option<Vec<Variant>>>,
 }
@@ -173,14 +174,7 @@ impl ItemPatch {
         let item = item.unwrap_or_default();
         let features = match self.features {
             None => item.features,
-            Some(mut features) => {
-                if let Some(features) = features.as_object_mut() {
-                    for (name, value) in item.features.iter() {
-                        features.entry(name).or_insert_with(|| serde_json::json!(value));
-                    }
-                }
-                Features::deserialize(features).map_err(|error| Refusal::new("features", error.to_string()))?
-            }
+            Some(patch) => patch.over(&item.features).map_err(|reason| Refusal::new("features", reason))?,
         };
         let item = Item {
             id: self.id,

@@ -9,9 +9,13 @@ pub const SLOTS: usize = 100;
 pub const LIVE_ITEMS: usize = 10_000;
 /// Items of a module that have yet to start, on top of the live ones.
 pub const SCHEDULED_ITEMS: usize = 10_000;
+/// Besides those, an upload may hold many that have ended.
+pub const ITEMS_AN_UPLOAD: usize = 100_000;
 pub const OUTCOMES_A_VISIT: usize = 256;
 /// That are active or scheduled, apart from pulls.
 pub const RULES: usize = 1_000;
+/// In one module at once. Each adds a pass over the pool to a visit.
+pub const MINIMUMS: usize = 100;
 pub const BUCKETS: usize = 32;
 /// In use at once. Each adds to every visit's token.
 pub const MODELS: usize = 16;

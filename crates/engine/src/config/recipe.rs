@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use masthead_models::factors::GREATEST_RANK;
 use serde::{Deserialize, Serialize};
 use toml::{Spanned, Value};
 
@@ -166,7 +167,7 @@ impl ModelTable {
     fn training(&mut self, kind: &Spanned<String>, check: CheckTraining<'_>) -> Result<Training, Fault> {
         let training = Training {
             kind: kind.get_ref().to_lowercase(),
-            rank: within(self.rank.take(), "rank", 1..=63)?,
+            rank: within(self.rank.take(), "rank", 1..=GREATEST_RANK)?,
             sweeps: within(self.sweeps.take(), "sweeps", 1..=100_000)?,
             prior: self.prior.take().map(Spanned::into_inner),
             users: self.users.take().map(Spanned::into_inner),

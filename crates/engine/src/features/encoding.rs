@@ -1,11 +1,12 @@
 //! Features as JSON, and as bytes in the journal.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Features, Piece};
+use super::{Features, Piece, Value};
 use crate::limits;
 
 impl Serialize for Features {
@@ -22,16 +23,49 @@ impl Serialize for Features {
 impl<'de> Deserialize<'de> for Features {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Features, D::Error> {
         if deserializer.is_human_readable() {
-            deserializer.deserialize_any(Object)
+            deserializer.deserialize_any(Object { nulls: None })
         } else {
             Ok(Features { packed: serde_bytes::deserialize(deserializer)? })
         }
     }
 }
 
-struct Object;
+/// An upload's features, to be merged into an item's by name. A null clears one, and in place of the object, all.
+#[derive(Clone, Debug)]
+pub(crate) struct FeaturePatch {
+    given: Features,
+    /// The names that were null. None if there was no object.
+    nulls: Option<Features>,
+}
 
-impl<'de> Visitor<'de> for Object {
+impl<'de> Deserialize<'de> for FeaturePatch {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<FeaturePatch, D::Error> {
+        let mut nulls = None;
+        Ok(FeaturePatch { given: deserializer.deserialize_any(Object { nulls: Some(&mut nulls) })?, nulls })
+    }
+}
+
+impl FeaturePatch {
+    /// In order of name, so that equal features are equal however they were sent.
+    pub fn over(&self, before: &Features) -> Result<Features, String> {
+        let mut merged = BTreeMap::from_iter(before.iter().filter(|_| self.nulls.is_some()));
+        self.nulls.iter().flat_map(Features::iter).for_each(|(name, _)| drop(merged.remove(name)));
+        merged.extend(self.given.iter());
+        let size = |value: &Value<'_>| if let Value::Set(members) = value { members.len().max(1) } else { 1 };
+        check_count(merged.values().map(size).sum()).map(|()| merged.into_iter().collect())
+    }
+}
+
+fn check_count(count: usize) -> Result<(), String> {
+    if count > limits::FEATURES { Err(format!("more than the limit of {} features", limits::FEATURES)) } else { Ok(()) }
+}
+
+struct Object<'n> {
+    /// Where to note the names that are null.
+    nulls: Option<&'n mut Option<Features>>,
+}
+
+impl<'de> Visitor<'de> for Object<'_> {
     type Value = Features;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -52,19 +86,20 @@ impl<'de> Visitor<'de> for Object {
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Features, A::Error> {
         let mut features = Features { packed: Vec::with_capacity(256) };
-        let mut count = 0;
+        let (mut count, mut nulls) = (0, self.nulls.map(Option::get_or_insert_default));
         loop {
             let before = features.packed.len();
             if map.next_key_seed(Packer { features: &mut features, place: Place::Name })?.is_none() {
                 return Ok(features);
             }
             match map.next_value_seed(Packer { features: &mut features, place: Place::Value })? {
-                0 => features.packed.truncate(before),
+                0 => {
+                    nulls.iter_mut().for_each(|nulls| nulls.packed.extend(&features.packed[before..]));
+                    features.packed.truncate(before);
+                }
                 packed => count += packed,
             }
-            if count > limits::FEATURES {
-                return Err(de::Error::custom(format_args!("more than the limit of {} features", limits::FEATURES)));
-            }
+            check_count(count).map_err(de::Error::custom)?;
         }
     }
 }

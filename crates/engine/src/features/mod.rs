@@ -8,6 +8,8 @@ use masthead_models::personal::Trait;
 use serde::Serialize;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
+pub(crate) use self::encoding::FeaturePatch;
+
 /// Named numbers, categories and sets of categories.
 ///
 /// They are packed into one buffer, so that a visit's features cost one allocation to parse and one copy to journal.

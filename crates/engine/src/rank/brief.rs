@@ -141,13 +141,13 @@ impl<'a> Brief<'a> {
         slots.reduce(|sum, slot| (sum.0 + slot.0, sum.1 + slot.1))
     }
 
-    /// It takes the eligible items with it.
-    pub fn slate(&mut self, picks: &Picks, rng: &mut impl Rng) -> Slate {
+    /// It takes the eligible items with it. `user_lot` is none for an anonymous visit.
+    pub fn slate(&mut self, picks: &Picks, user_lot: Option<u64>, rng: &mut impl Rng) -> Slate {
         let Brief { board, ruling, viewer, fixed, .. } = &*self;
         let place = |&(index, propensity): &(u16, Propensity)| {
             let item = board.lineup.key(index);
             // A user's lot is the same at each visit, so their headline changes only as far as the shares do.
-            let mut lot = || viewer.user.map_or_else(|| rng.random(), |user| seeded(user.0, [item.0]).random());
+            let mut lot = || user_lot.map_or_else(|| rng.random(), |lot| seeded(lot, [item.0]).random());
             let by = fixed.iter().find(|(_, other, _)| *other == index).map_or(Chooser::Policy, |(.., by)| *by);
             Placement {
                 item,

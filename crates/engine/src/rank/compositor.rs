@@ -28,6 +28,8 @@ pub(super) struct Compositor<'a> {
     caps: &'a Caps,
     /// For each item, the page and stage at which it was last taken. A fixed one is taken for good.
     taken: Vec<u32>,
+    /// For each item, once another module has taken any.
+    eligibility: Vec<bool>,
     /// Where the stretches of its minimums start. Modules take turns, in case they owe the same item.
     first_lot: f64,
     /// Whether the other modules could be filled without its items.
@@ -75,6 +77,7 @@ impl<'a> Compositor<'a> {
             caps: &brief.ruling.caps,
             room: brief.room(),
             taken,
+            eligibility: Vec::new(),
             hands: Hands::with_room(if preference.scores.is_some() { 8 } else { 32 }, brief.ask.slots),
             case: None,
             rankings: Vec::new(),
@@ -205,12 +208,24 @@ impl<'a> Compositor<'a> {
         self.brief.board.lineup.key(item)
     }
 
-    /// Another module has placed this item.
-    pub fn give_up(&mut self, key: ItemKey, stage: Stage) {
-        if let Some(item) = self.brief.board.lineup.index(key) {
-            self.lost += usize::from(self.brief.eligible.as_ref().is_none_or(|eligible| eligible.contains(&item)));
-            self.taken[usize::from(item)] = self.taken[usize::from(item)].max(self.page + stage as u32);
+    /// Another module has placed this item, which is at `index` in its own lineup, and likely in this one too.
+    #[inline]
+    pub fn give_up(&mut self, (index, key): (u16, ItemKey), stage: Stage) {
+        let lineup = &self.brief.board.lineup;
+        let is_in_place = usize::from(index) < lineup.all.len() && lineup.key(index) == key;
+        if let Some(item) = if is_in_place { Some(index) } else { lineup.index(key) }.map(usize::from) {
+            self.lost += usize::from(self.is_eligible(item));
+            self.taken[item] = self.taken[item].max(self.page + stage as u32);
         }
+    }
+
+    fn is_eligible(&mut self, item: usize) -> bool {
+        let Some(eligible) = &self.brief.eligible else { return true };
+        if self.eligibility.is_empty() {
+            self.eligibility = vec![false; self.taken.len()];
+            eligible.iter().for_each(|&item| self.eligibility[usize::from(item)] = true);
+        }
+        self.eligibility[item]
     }
 
     /// Lays the picks around the fixed items, and gives what the slate multiplies its page's weight by.

@@ -10,6 +10,7 @@ mod groups;
 mod lineup;
 mod overview;
 mod page;
+mod picker;
 mod planner;
 mod preference;
 mod related;
@@ -205,7 +206,8 @@ impl Ranker {
         rng: &mut impl Rng,
     ) -> Result<Ranked<'_>, Refusal> {
         let boards = self.boards_for(asks)?;
-        let lot = visitor.user.map_or_else(|| rng.random(), |user| user.lot) as f64 / 2f64.powi(64);
+        let user_lot = visitor.user.map(|user| user.lot);
+        let lot = user_lot.unwrap_or_else(|| rng.random()) as f64 / 2f64.powi(64);
         let bucket = self.buckets.iter().position(|(_, total)| lot < *total).unwrap_or(self.buckets.len() - 1);
         let (user, now) = (visitor.user.map(|user| user.key), now.max(self.made));
         user.inspect(|&user| self.add_interests(user, &mut visitor.features));
@@ -215,10 +217,10 @@ impl Ranker {
             board.sketch(&viewer, &mut profile);
             briefs.push(Brief::new(board, board.ruling(), *ask, viewer, &visitor.features, now));
         }
-        let picks = match user.filter(|_| boards.iter().any(|board| board.is_steady)) {
+        let picks = match user_lot.filter(|_| boards.iter().any(|board| board.is_steady)) {
             // A slate is held from the next epoch on, so until then a reload must have the same luck.
-            Some(user) => {
-                fill(&mut briefs, bucket, &profile, &mut seeded(self.seed, [user.0, self.basis.snapshot.time.0 as u64]))
+            Some(lot) => {
+                fill(&mut briefs, bucket, &profile, &mut seeded(self.seed, [lot, self.basis.snapshot.time.0 as u64]))
             }
             None => fill(&mut briefs, bucket, &profile, rng),
         };
@@ -227,7 +229,7 @@ impl Ranker {
             items.extend(picks.iter().map(|&(index, _)| board.lineup.item(index)));
         }
         let pools = boards.iter().map(|board| board.lineup.pool.clone()).collect();
-        let slates = slates(&mut briefs, &picks, bucket, &profile, rng);
+        let slates = slates(&mut briefs, &picks, bucket, &profile, user_lot, rng);
         let Basis { snapshot, catalog, config_version, .. } = &self.basis;
         let visit = Visit {
             id: VisitId { time: now, ..VisitId::default() },
@@ -350,6 +352,7 @@ fn slates(
     picks: &[Picks],
     bucket: usize,
     profile: &Profile,
+    user_lot: Option<u64>,
     rng: &mut impl Rng,
 ) -> Vec<Slate> {
     let is_experiment =
@@ -359,7 +362,7 @@ fn slates(
     let excess: f64 = appeals.iter().map(|(own, usual)| own - usual).sum();
     let slate = |(at, (brief, picks)): (usize, (&mut Brief<'_>, _))| Slate {
         appeal: appeals.get(at).map(|(own, usual)| Appeal { own: *own as f32, others: (excess - own + usual) as f32 }),
-        ..brief.slate(picks, rng)
+        ..brief.slate(picks, user_lot, rng)
     };
     briefs.iter_mut().zip(picks).enumerate().map(slate).collect()
 }

@@ -122,6 +122,6 @@ fn place(modules: &mut [Compositor<'_>], at: usize, item: u16, stage: Stage) {
     modules[at].place(item, stage);
     for other in (0..modules.len()).filter(|&other| other != at) {
         let key = modules[at].key(item);
-        modules[other].give_up(key, stage);
+        modules[other].give_up((item, key), stage);
     }
 }

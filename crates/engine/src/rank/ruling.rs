@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 
 use super::Ask;
 use super::lineup::Lineup;
+use super::picker::Picker;
 use super::viewer::Viewer;
 use crate::condition::Conditions;
 use crate::features::Term;
@@ -74,11 +75,11 @@ impl Caps {
 impl Ruling {
     /// `rules` are those that hold at `now`, for any modules, oldest first.
     pub fn new<'a>(rules: impl IntoIterator<Item = &'a Arc<Rule>>, lineup: &Lineup, now: Time) -> Ruling {
-        let mut ruling = Ruling::default();
+        let (mut ruling, mut picker) = (Ruling::default(), Picker::new(lineup));
         for rule in rules.into_iter().filter(|rule| rule.is_for(&lineup.module.id)) {
             let named = rule.item().map(|id| lineup.index(ItemKey::of(id)));
             if named != Some(None) {
-                ruling.add(rule, named.flatten(), lineup, now);
+                ruling.add(rule, named.flatten(), &mut picker, now);
             }
         }
         ruling.pins.sort_unstable();
@@ -89,12 +90,10 @@ impl Ruling {
         Ruling { is_switched: true, ..self }
     }
 
-    fn add(&mut self, rule: &Rule, named: Option<u16>, lineup: &Lineup, now: Time) {
+    fn add(&mut self, rule: &Rule, named: Option<u16>, picker: &mut Picker<'_>, now: Time) {
+        let lineup = picker.lineup;
         let (size, listing) = (lineup.listings.len(), |index: u16| &lineup.listings[usize::from(index)].1);
-        let picked = |conditions: &Conditions| -> Vec<u16> {
-            let all = named.map_or(0..size as u16, |index| index..index + 1);
-            all.filter(|&index| conditions.are_met_by(&listing(index).item.features)).collect()
-        };
+        let mut picked = |conditions: &Conditions| picker.pick(conditions, named);
         match &rule.effect {
             Effect::Pin { slot, .. } => {
                 self.pins.retain(|&(other_slot, other)| other_slot != slot - 1 && Some(other) != named);

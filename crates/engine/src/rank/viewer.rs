@@ -10,7 +10,6 @@ use crate::users::{Familiarity, Remembered};
 
 #[derive(Clone, Debug, Default)]
 pub struct Viewer {
-    pub(super) user: Option<UserKey>,
     pub past_clicks: Option<u8>,
     /// For each item of the lineup, or empty if the visitor is new to them all.
     pub(super) familiarity: SmallVec<Familiarity, 64>,
@@ -40,7 +39,7 @@ impl Viewer {
             familiarity.iter_mut().zip(likings).for_each(|(own, liking)| *own = own.with_liking(liking));
             memory.past_clicks(module, now)
         });
-        Viewer { user: Some(user), past_clicks: Some(past_clicks), familiarity, ..Viewer::default() }
+        Viewer { past_clicks: Some(past_clicks), familiarity, ..Viewer::default() }
     }
 
     pub(super) fn familiarity(&self, index: u16) -> Familiarity {

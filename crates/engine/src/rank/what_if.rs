@@ -23,6 +23,7 @@ const SLOT_ERROR: f64 = 0.1;
 /// An item that is in fewer slates than this is not called showing.
 const LEAST_SHARE: f64 = 0.01;
 const RULES_TRIED_IN_FULL: usize = 4;
+const ITEMS_TRIED_IN_FULL: usize = 250;
 const SPARSEST: usize = 16;
 
 /// The clicks an hour that a rule loses at the present traffic, with a 95% interval. A gain is negative.
@@ -84,7 +85,7 @@ impl Ranker {
         let (rulings, items) = (rules.map(|rules| ruling(rules, board, now)), board.lineup.all.len());
         let (mut losses, mut by_item) = (Vec::new(), vec![[0.0; 2]; items]);
         let (mut by_slot, mut by_pins) = (0.0, 0.0);
-        for panelist in panel.visitors() {
+        for panelist in panel.visitors().step_by(thinning(board, &rulings[1])) {
             let briefs = rulings.each_ref().map(|ruling| self.recall(board, ruling, panelist, now));
             let profile = self.profile(&panelist.features);
             // An exemption changes what is believed of a visitor, and not what they do.
@@ -127,7 +128,11 @@ impl Ranker {
             };
             return Some(Showing { status, share: 0.0, rules: Vec::new(), reason });
         };
-        let panelists = board.panelists().into_iter().map(|own| (own, self.profile(&own.features)));
+        let panelists = board
+            .panelists()
+            .into_iter()
+            .step_by(thinning(board, board.ruling()))
+            .map(|own| (own, self.profile(&own.features)));
         let trial = Trial { ranker: self, board, index, now, panelists: panelists.collect() };
         if trial.eligible(&[]) == 0.0 {
             let reason = "the latest pages have not had it among their candidates".into();
@@ -138,7 +143,7 @@ impl Ranker {
         active.retain(|(_, rule)| rule.item().is_none_or(|id| board.lineup.index(ItemKey::of(id)).is_some()));
         let (is_eligible, share) = (trial.eligible(&active), trial.shown(&active, 1));
         // A try for each rule is most of the work, so many rules are each tried on a part of the panel.
-        let one_in = active.len().div_ceil(RULES_TRIED_IN_FULL).clamp(1, SPARSEST);
+        let one_in = active.len().div_ceil(RULES_TRIED_IN_FULL).min(trial.panelists.len() / SPARSEST).max(1);
         let with_all = if one_in == 1 { share } else { trial.shown(&active, one_in) };
         let is_in_the_way = |(id, rule): &&(RuleId, Arc<Rule>)| {
             is_eligible < 1.0 && trial.eligible(&[(*id, rule.clone())]) < 1.0
@@ -215,6 +220,11 @@ impl Trial<'_> {
             |(own, profile): &(&Panelist, _)| measure(&self.ranker.recall(self.board, &ruling, own, self.now), profile);
         panelists.clone().map(of).sum::<f64>() / panelists.len() as f64
     }
+}
+
+/// One panelist in this many is served again, so that a large pool takes little longer than a small one.
+fn thinning(board: &Board, ruling: &Ruling) -> usize {
+    (board.lineup.all.len() * (1 + ruling.minimums.len())).div_ceil(ITEMS_TRIED_IN_FULL).clamp(1, SPARSEST)
 }
 
 fn ruling(rules: &Rules, board: &Board, now: Time) -> Ruling {

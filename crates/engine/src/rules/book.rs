@@ -220,6 +220,9 @@ impl Rulebook {
             let own: Vec<_> = minimums.iter().filter(|entry| entry.rule.is_for(module)).collect();
             for time in own.iter().map(|entry| entry.rule.start().max(now)) {
                 let active = own.iter().filter(|entry| entry.standing(time) == Standing::Active);
+                if active.clone().count() > limits::MINIMUMS {
+                    return Err(Refusal::new("type", format!("the limit is {} minimums a module", limits::MINIMUMS)));
+                }
                 let total: f64 = active.map(|entry| share(entry)).sum();
                 if total > 1.0 + 1e-9 {
                     let reason = format!("a module's minimums may add up to 1, and at {time} they would be {total:.4}");

@@ -74,6 +74,10 @@ impl Journaled {
         self.runs.retain(|_, (latest, _)| *latest >= self.closed_before);
     }
 
+    pub(crate) fn last_visits(&self) -> impl Iterator<Item = (u32, u64)> {
+        self.runs.iter().map(|(&run, &(_, number))| (run, number))
+    }
+
     /// Whether the visit was written in its turn. If not, its first event restores it from its token.
     pub fn holds(&self, visit: VisitId) -> bool {
         self.runs.get(&visit.run).is_some_and(|&(_, last)| visit.number <= last)
@@ -339,7 +343,7 @@ impl State {
             Control::Clock => {}
             Control::Outage(times) => self.reducer.add_gap(times),
             Control::Forgotten(user) => {
-                self.tombstones.add(*user, self.now);
+                self.tombstones.add(*user, self.now, &self.journaled);
                 self.users.forget(*user, &self.catalog);
                 self.reducer.forget(*user);
                 self.models.values_mut().chain(self.replaced.values_mut()).for_each(|model| forget_in(model, *user));

@@ -52,7 +52,10 @@ fn traffic_moves_to_the_best_variant_under_any_policy_and_a_reworded_one_starts_
 fn a_user_keeps_their_variant_while_the_shares_stand() {
     let (mut traffic, variants) = (Traffic::new("", 0, 1), variants(["a", "b", "c"]));
     traffic.edit(Edit::Put(vec![Item { variants: variants.clone(), ..Item::new("0") }]));
-    let user = |number: u64| Visitor { user: Some(User { key: UserKey(number % 50), lot: 0 }), ..Visitor::default() };
+    let user = |number: u64| Visitor {
+        user: Some(User { key: UserKey(number % 50), lot: number % 50 }),
+        ..Visitor::default()
+    };
     let shown = serve(&mut traffic, &variants, (0..100).map(user).collect(), [0.0; 3]);
     assert!(shown[..50] == shown[50..] && (0..3).all(|index| shown.contains(&index)));
 }

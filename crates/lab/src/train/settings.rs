@@ -1,6 +1,6 @@
 //! What can be set for a training.
 
-use masthead_models::factors::Prior;
+use masthead_models::factors::{GREATEST_RANK, Prior};
 use masthead_tables::Graph;
 
 use super::Kind;
@@ -37,7 +37,7 @@ impl Settings {
 
     /// Refuses a setting that is out of range, or that the kind would pass over.
     pub(crate) fn check(&self) -> Result<(), String> {
-        for (option, value, most) in [("--rank", self.rank, 63), ("--sweeps", self.sweeps, 100_000)] {
+        for (option, value, most) in [("--rank", self.rank, GREATEST_RANK), ("--sweeps", self.sweeps, 100_000)] {
             if let Some(value) = value.filter(|value| !(1..=most).contains(value)) {
                 return Err(format!("{option} is from 1 to {most}, and not {value}"));
             }

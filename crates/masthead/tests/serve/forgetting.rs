@@ -60,3 +60,16 @@ fn a_user_leaves_ranking_and_exports_at_once_and_the_disk_within_days() {
     site.files("checkpoint").into_iter().chain(site.files("ledger")).for_each(|file| fs::remove_file(file).unwrap());
     assert_eq!((site.serve("--clock manual").totals(), rows(&site)), ((3, 1), exported));
 }
+
+#[test]
+fn a_visit_just_after_the_forgetting_is_a_new_users_even_if_the_clock_has_not_moved() {
+    let site = Site::alone("");
+    let server = site.serve("--clock manual");
+    server.stock("front", 2);
+    let before = visit(&server, "u1", THEIRS);
+    server.send("DELETE", "/v1/users/u1", "").ok();
+    let after = visit(&server, "u1", ANOTHERS);
+    server.post("/v1/events", json!([click(&before, 1), click(&before, 2), click(&after, 1)])).ok();
+    server.set_clock(0);
+    assert_eq!(server.totals(), (2, 1));
+}

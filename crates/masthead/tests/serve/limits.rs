@@ -48,3 +48,26 @@ fn a_body_past_its_limit_gets_a_refusal_that_the_sender_can_read() {
         server.with_key(None).post(path, padded(limit)).assert_refused(401, "key");
     }
 }
+
+#[test]
+fn idle_connections_past_the_limit_of_descriptors_keep_nobody_out() {
+    let site = Site::new("");
+    let server = site.serve("");
+    server.stock("front", 2);
+    let limit = ["--nofile=200:200", "--pid", &server.id().to_string()];
+    assert!(std::process::Command::new("prlimit").args(limit).status().unwrap().success());
+    let connect = |_| std::net::TcpStream::connect(server.address.trim_start_matches("http://")).unwrap();
+    let _idle: Vec<_> = (0..300).map(connect).collect();
+    let newcomer = server.with_key(Some(crate::process::ADMIN_KEY));
+    newcomer.stock("front", 3);
+    assert_eq!(crate::client::slate(&newcomer.rank(3)).len(), 3);
+}
+
+#[test]
+fn a_large_reply_arrives_whole_and_gives_back_its_room() {
+    let site = Site::alone("");
+    let server = site.serve("");
+    let item = json!({"id": "a", "text": "word ".repeat(1_800_000)});
+    server.post("/v1/modules/front/items", json!([item])).ok();
+    (0..32).for_each(|_| assert!(server.get("/v1/modules/front/items/a").ok()["text"] == item["text"]));
+}

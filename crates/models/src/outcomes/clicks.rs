@@ -37,10 +37,12 @@ impl Clicks {
         self.cohorts.last().map_or(i64::MIN / 2, |&(_, last, _)| last)
     }
 
-    /// Merges cohorts that have come to be alike in age, and multiplies the evidence by `kept`.
-    pub fn age(&mut self, now: i64, kept: f64) {
+    /// Merges cohorts that have come to be alike in age, and multiplies the evidence by `kept`. None is merged across one
+    /// of the `starts` of measures, as only the clicks from then on count for it.
+    pub fn age(&mut self, now: i64, kept: f64, starts: &[i64]) {
         self.cohorts.dedup_by(|later, earlier| {
-            let together = (later.1 - earlier.0) * COARSENESS <= now - later.1;
+            let together = (later.1 - earlier.0) * COARSENESS <= now - later.1
+                && !starts.iter().any(|start| (earlier.1 + 1..=later.0).contains(start));
             if together {
                 *earlier = (earlier.0, later.1, earlier.2 + later.2);
             }

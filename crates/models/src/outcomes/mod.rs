@@ -95,8 +95,9 @@ impl Outcomes {
         self.measures.retain(|_, measure| now - measure.latest < LONGEST_IDLE);
         let wait = self.measures.values().map(|measure| measure.lags.longest() + 86_400).max();
         let wait = wait.filter(|_| self.clicks.len() <= MOST_ITEMS);
+        let starts: Vec<_> = self.measures.values().map(|measure| measure.since).collect();
         self.clicks.retain(|item, clicks| {
-            clicks.age(now, kept);
+            clicks.age(now, kept, &starts);
             listed.contains_key(item) || wait.is_some_and(|wait| now - clicks.latest() < wait)
         });
         for measure in self.measures.values_mut() {
@@ -143,6 +144,8 @@ impl Measure {
         for (&item, clicks) in clicks {
             for (segment, exposure) in clicks.matured(self.since, now, &self.lags) {
                 let total = self.amounts.get(&(item, segment)).map_or(0.0, |amounts| amounts.total(cap).max(0.0));
+                // An outcome shows that its click was due, however young. So no estimate goes far past the cap.
+                let exposure = if total > 0.0 { exposure.max(total / cap) } else { exposure };
                 cells.insert((item, segment), Tally { clicks: total, exposure });
                 matured += if segment.is_none() { exposure } else { 0.0 };
             }

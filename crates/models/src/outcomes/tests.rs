@@ -71,3 +71,23 @@ fn one_wild_value_moves_its_item_little() {
     let values = run(24, |item, _, rng| (0, wild.take_if(|_| item == 3).unwrap_or(30.0 * rng.sample::<f64, _>(Exp1))));
     (3..7).for_each(|item| assert_value(&values, item, None, 30.0, 0.12));
 }
+
+#[test]
+fn clicks_from_before_the_first_outcome_do_not_blow_up_an_estimate() {
+    // The first outcome comes at once, or only after its click has been merged with the earlier one.
+    for first_arrives in [1, 20] {
+        let mut outcomes = Outcomes::default();
+        for (hour, now) in (0..40).map(|hour| (hour, hour * 3_600)) {
+            let clicked: &[u64] = if hour < 2 { &[0] } else { &[1, 2] };
+            clicked.iter().for_each(|&item| outcomes.observe_click(item, &[], now));
+            if hour == first_arrives {
+                outcomes.observe(7, 0, &[], (3_600, now), 60.0);
+            } else if hour > first_arrives {
+                (1..3).for_each(|item| outcomes.observe(7, item, &[], (now, now), 60.0));
+            }
+            outcomes.settle(12, now + 3_600, &listed(0..3));
+        }
+        let found = outcomes.values(7, 40 * 3_600, &listed(0..3)).unwrap().of(0, None).unwrap().mean();
+        assert!((30.0..130.0).contains(&found), "{found}");
+    }
+}

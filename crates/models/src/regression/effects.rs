@@ -1,9 +1,11 @@
 //! A Gaussian belief about one item's coefficients, which are met a few at a time.
 
+use fearless_simd::{Level, dispatch};
 use serde::{Deserialize, Serialize};
 
 use crate::link::{Score, Step};
 use crate::sparse::Entry;
+use crate::vector::add_scaled;
 
 /// Coefficient 0 is the item's bias. A direction is in order of column, and its columns past the width are ignored.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -111,15 +113,19 @@ impl Effects {
             }
             return;
         }
-        let spread = &mut [0.0; Effects::MOST_CORRELATED][..width];
-        for &(column, value) in direction {
-            let row = &self.covariance[column as usize * width..];
-            spread.iter_mut().zip(row).for_each(|(sum, cell)| *sum += value * cell);
-        }
-        for ((mean, row), down) in self.means.iter_mut().zip(self.covariance.chunks_exact_mut(width)).zip(&*spread) {
-            *mean += shift * down;
-            row.iter_mut().zip(&*spread).for_each(|(cell, across)| *cell -= shrink * (down * across));
-        }
+        // The widest vectors that the processor has.
+        dispatch!(Level::new(), _simd => {
+            let spread = &mut [0.0; Effects::MOST_CORRELATED][..width];
+            for &(column, value) in direction {
+                add_scaled(spread, value, &self.covariance[column as usize * width..]);
+            }
+            add_scaled(&mut self.means, shift, spread);
+            for (row, down) in self.covariance.chunks_exact_mut(width).zip(&*spread) {
+                for (cell, across) in row.iter_mut().zip(&*spread) {
+                    *cell -= shrink * (down * across);
+                }
+            }
+        });
     }
 
     /// Lets the bias take a random step, until its variance reaches `most`.

@@ -8,7 +8,7 @@ const MEMORY: usize = 6;
 const MOST_STEPS: usize = 300;
 const MOST_HALVINGS: i32 = 30;
 /// The search ends when a step takes less than this share off the loss.
-const TOLERANCE: f64 = 1e-7;
+const TOLERANCE: f64 = 1e-6;
 
 struct Step {
     moved: Vec<f64>,

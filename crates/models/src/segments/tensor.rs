@@ -159,19 +159,27 @@ impl Regression<'_> {
             for &(column, value) in self.users.row(user) {
                 add_scaled(&mut taste, value.into(), &point[column as usize * width..]);
             }
+            let mut product = 1.0_f64;
             for response in self.responses.of(user) {
                 let (item, tally) = (response.item as usize, response.tally());
                 let bias = point[biases + item] + point[offset] + point[offset + 1 + user];
                 let log_odds = dot(self.items.row(item), &taste) + bias;
                 let lesser_odds = (-log_odds.abs()).exp();
                 let chance = if log_odds > 0.0 { 1.0 } else { lesser_odds } / (1.0 + lesser_odds);
-                loss += tally.exposure * (log_odds.max(0.0) + (1.0 + lesser_odds).ln()) - tally.clicks * log_odds;
+                loss += tally.exposure * log_odds.max(0.0) - tally.clicks * log_odds;
+                // Most pairs were shown once, and the logarithm of a product is far cheaper than a sum of many.
+                if tally.exposure == 1.0 && product < 1e300 {
+                    product *= 1.0 + lesser_odds;
+                } else {
+                    loss += tally.exposure * (1.0 + lesser_odds).ln();
+                }
                 let excess = tally.exposure * chance - tally.clicks;
                 add_row(&mut pull, excess, self.items.row(item));
                 gradient[biases + item] += excess;
                 gradient[offset] += excess;
                 *own += excess;
             }
+            loss += product.ln();
             for &(column, value) in self.users.row(user) {
                 add_scaled(&mut gradient[column as usize * width..], value.into(), &pull);
             }

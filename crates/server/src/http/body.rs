@@ -81,6 +81,16 @@ pub(super) fn parse<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, Proble
     })
 }
 
+/// Serde would also take a list, as the fields in their order.
+pub(super) fn object<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, Problem> {
+    let parsed = parse(bytes)?;
+    if bytes.trim_ascii_start().starts_with(b"{") {
+        Ok(parsed)
+    } else {
+        Err(Problem::invalid("the body must be an object"))
+    }
+}
+
 pub(super) fn json(value: &impl Serialize) -> Response {
     let mut bytes = Vec::with_capacity(1_024);
     serde_json::to_writer(&mut bytes, value).expect("replies serialise");

@@ -22,6 +22,7 @@ const IDLE: Duration = Duration::from_secs(620);
 const FINISHING: Duration = Duration::from_secs(5);
 const HEADER_BYTES: usize = 64 << 10;
 const MOST_CONNECTIONS: u64 = 10_000;
+const WAITING_CONNECTIONS: i32 = 4_096;
 /// For the journal and all else that is no connection.
 const SPARE_DESCRIPTORS: u64 = 128;
 /// A client that takes nothing of its reply for this long is dropped.
@@ -60,9 +61,12 @@ pub(super) async fn accept<F: Future<Output = Result<Response, Infallible>> + Se
 ) {
     let mut protocol = http1::Builder::new();
     // Replies are small, and copying one behind its headers is cheaper than a gathered write.
-    protocol.timer(TokioTimer::new()).header_read_timeout(IDLE).max_header_size(HEADER_BYTES).writev(false);
+    protocol.timer(TokioTimer::new()).header_read_timeout(IDLE).writev(false);
+    protocol.max_header_size(HEADER_BYTES).max_buf_size(HEADER_BYTES);
     let descriptors = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: descriptors.maximum, ..descriptors }).ok();
+    // A caller that finds the queue full tries again only after a second.
+    rustix::net::listen(&listener, WAITING_CONNECTIONS).ok();
     #[cfg(target_os = "linux")]
     rustix::net::sockopt::set_tcp_user_timeout(&listener, STALLED_MILLISECONDS).ok();
     let (connections, mut open, mut stop) = (GracefulShutdown::new(), Open::default(), pin!(stop));

@@ -86,7 +86,7 @@ pub(super) async fn create_key(
 ) -> Result<(StatusCode, Response), Problem> {
     let allowed = require(&service, request.headers(), Right::Administer);
     let ((), bytes) = body::read(request.into_body(), body::TINY, allowed).await?;
-    let (KeyRequest { name, role }, key) = (body::parse(&bytes)?, new_key());
+    let (KeyRequest { name, role }, key) = (body::object(&bytes)?, new_key());
     let reply = body::json(&json!({"name": name, "role": role, "key": key}));
     service.grant(name, role, Secret::Key(digest(key.as_bytes()))).await.map(|()| (StatusCode::CREATED, reply))
 }
@@ -97,7 +97,7 @@ pub(super) async fn create_account(
 ) -> Result<(StatusCode, Response), Problem> {
     let allowed = require(&service, request.headers(), Right::Administer);
     let ((), bytes) = body::read(request.into_body(), body::TINY, allowed).await?;
-    let AccountRequest { name, role, password } = body::parse(&bytes)?;
+    let AccountRequest { name, role, password } = body::object(&bytes)?;
     let (name, role) = (name.trim().to_owned(), of_a_person(role)?);
     if name == ADMIN {
         return Err(Problem::conflict("is taken by the admin key").at("name"));
@@ -115,7 +115,7 @@ pub(super) async fn change_account(
 ) -> Result<StatusCode, Problem> {
     let allowed = holder(&service, request.headers(), Right::Read).and_then(|holder| Ok((holder, named(name)?)));
     let ((holder, name), bytes) = body::read(request.into_body(), body::TINY, allowed).await?;
-    let AccountPatch { role, password, current_password } = body::parse(&bytes)?;
+    let AccountPatch { role, password, current_password } = body::object(&bytes)?;
     match current_password.filter(|_| holder.name == name && role.is_none()) {
         Some(current) => check_password(&service, client, &name, current).await?,
         None => check_right(&holder, Right::Administer)?,

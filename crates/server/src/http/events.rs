@@ -102,7 +102,7 @@ pub(super) async fn events(State(service): State<Arc<Service>>, request: Request
 }
 
 fn check(service: &Service, (caller, client): (Caller, Option<Client>), event: &RawValue) -> Result<Valid, String> {
-    let event: EventRequest<'_> = body::parse(event.get().as_bytes()).map_err(|problem| problem.to_string())?;
+    let event: EventRequest<'_> = body::object(event.get().as_bytes()).map_err(|problem| problem.to_string())?;
     let (module, item, name) = (event.module.as_deref(), event.item.as_deref(), event.name.as_deref());
     let claim = Claim { kind: event.r#type, module, item, name, value: event.value };
     let visit = match (&event.visit, &event.user) {

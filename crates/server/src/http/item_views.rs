@@ -1,4 +1,4 @@
-//! `GET /v1/modules/{module}/items/{id}/related`, `…/showing` and `…/course`
+//! `GET /v1/modules/{module}/items/{id}`, and its `…/related`, `…/showing` and `…/course`
 
 use std::sync::Arc;
 
@@ -44,9 +44,9 @@ pub(super) async fn view(
 ) -> Result<Response, Problem> {
     let (module, rest) = named(names)?;
     let Some((id, view @ ("related" | "showing" | "course"))) = rest.rsplit_once('/') else {
-        return Err(Problem::not_found(
-            "an item's path ends in /related, /showing or /course; GET …/items lists the items",
-        ));
+        require(&service, &headers, Right::Read)?;
+        let found = find(&service, &module)?.listings.get(&ItemKey::of(&rest)).map(|listing| body::json(&listing.item));
+        return found.ok_or_else(|| no_item(&module, &rest));
     };
     let is_related = view == "related";
     if !(is_related && Caller::of(&service, &headers).is_ok_and(|caller| caller.may_use(&service, &module))) {

@@ -9,10 +9,12 @@ use axum::response::Response;
 use masthead_engine::catalog::{Edit, ItemsChange, Module};
 use masthead_engine::item::ItemPatch;
 use masthead_engine::keys::{ItemKey, ModuleKey};
+use masthead_engine::limits::{ITEMS_AN_UPLOAD, LIVE_ITEMS};
 use masthead_engine::record::Control;
 use masthead_engine::supply::Identity;
 use masthead_engine::{Ranker, limits};
-use serde::Deserialize;
+use serde::de::{Error, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 use serde_json::json;
 
 use super::caller::require;
@@ -45,6 +47,34 @@ pub(super) struct UploadOptions {
     source: Option<String>,
 }
 
+/// It is refused as soon as it has too many items, each of which takes far more memory than its text.
+struct Upload(Vec<ItemPatch>);
+
+impl<'de> Deserialize<'de> for Upload {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Upload, D::Error> {
+        deserializer.deserialize_seq(Upload(Vec::new()))
+    }
+}
+
+impl<'de> Visitor<'de> for Upload {
+    type Value = Upload;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("a sequence")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut list: A) -> Result<Upload, A::Error> {
+        while let Some(item) = list.next_element()? {
+            if self.0.len() == ITEMS_AN_UPLOAD {
+                let reason = format!("the limit is {ITEMS_AN_UPLOAD} items an upload, and {LIVE_ITEMS} live ones");
+                return Err(A::Error::custom(reason));
+            }
+            self.0.push(item);
+        }
+        Ok(self)
+    }
+}
+
 /// POST merges, and PUT replaces the pool or, with a `source`, that source's part of it.
 pub(super) async fn upload(
     State(service): State<Arc<Service>>,
@@ -56,7 +86,7 @@ pub(super) async fn upload(
     let allowed =
         require(&service, request.headers(), Right::Edit).and_then(|()| Ok((named(module)?, query(options)?)));
     let ((module, options), bytes) = body::read(request.into_body(), body::ITEMS, allowed).await?;
-    let items: Vec<ItemPatch> = service.off_the_runtime(move |_| body::parse(&bytes)).await?;
+    let Upload(items) = service.off_the_runtime(move |_| body::parse(&bytes)).await?;
     let accepted = items.len();
     match options.source {
         Some(_) if !replace => return Err(Problem::invalid("lists all its items, so send them by PUT").at("source")),

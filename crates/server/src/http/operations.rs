@@ -46,7 +46,7 @@ pub(super) async fn metrics(State(service): State<Arc<Service>>, headers: Header
 pub(super) async fn set_clock(State(service): State<Arc<Service>>, request: Request) -> Result<Response, Problem> {
     let allowed = require(&service, request.headers(), Right::Administer);
     let ((), bytes) = body::read(request.into_body(), body::SMALL, allowed).await?;
-    let ClockRequest { time } = body::parse(&bytes)?;
+    let ClockRequest { time } = body::object(&bytes)?;
     service.set_clock(time).await?;
     Ok(body::json(&json!({"time": time})))
 }

@@ -54,7 +54,7 @@ struct Fields {
 }
 
 fn parse(bytes: &[u8]) -> Result<Rule, Problem> {
-    body::parse(bytes).map_err(|problem| body::parse::<Fields>(bytes).err().unwrap_or(problem))
+    body::object::<Fields>(bytes).and_then(|_| body::parse(bytes))
 }
 
 pub(super) async fn list(

@@ -72,7 +72,7 @@ pub(super) async fn sign_in(
     let is_secure = request.headers().get(header::ORIGIN).is_some_and(|own| own.as_bytes().starts_with(b"https:"));
     let allowed = from_the_console(request.headers());
     let ((), bytes) = body::read(request.into_body(), body::TINY, allowed).await?;
-    let SignIn { name, password } = body::parse(&bytes)?;
+    let SignIn { name, password } = body::object(&bytes)?;
     check_password(&service, client, name.trim(), password).await?;
     let cookie = cookie(&service, name.trim()).ok_or_else(|| Problem::forbidden("the account has been removed"))?;
     Ok((StatusCode::NO_CONTENT, [(header::SET_COOKIE, cookie + if is_secure { "; Secure" } else { "" })])

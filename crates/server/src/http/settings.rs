@@ -50,7 +50,7 @@ pub(super) async fn site(State(service): State<Arc<Service>>, headers: HeaderMap
 pub(super) async fn change_site(State(service): State<Arc<Service>>, request: Request) -> Result<Response, Problem> {
     let admin = holder(&service, request.headers(), Right::Administer);
     let (admin, bytes) = body::read(request.into_body(), body::TINY, admin).await?;
-    let SitePatch { time_zone, webhook } = body::parse(&bytes)?;
+    let SitePatch { time_zone, webhook } = body::object(&bytes)?;
     let edit = move |_: &Service, settings: &mut Settings| {
         if let Some(name) = time_zone {
             settings.time_zone = name.as_deref().map(time_zone_named).transpose()?;
@@ -94,7 +94,7 @@ pub(super) async fn change_module(
 ) -> Result<Response, Problem> {
     let allowed = holder(&service, request.headers(), Right::Edit).and_then(|holder| Ok((holder, named(module)?)));
     let ((holder, module), bytes) = body::read(request.into_body(), body::SMALL, allowed).await?;
-    let (patch, id, before): (ModulePatch, _, _) = (body::parse(&bytes)?, module.clone(), feeds_of(&service, &module));
+    let (patch, id, before): (ModulePatch, _, _) = (body::object(&bytes)?, module.clone(), feeds_of(&service, &module));
     let edit = move |service: &Service, settings: &mut Settings| {
         patch.apply(settings.modules.entry(id.clone()).or_default(), &id, &holder, service)
     };

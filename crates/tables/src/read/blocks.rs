@@ -46,6 +46,10 @@ pub(super) fn head(path: &Path) -> Result<Vec<u8>> {
     let enough =
         |head: &[u8]| head.len() >= ROW_LIMIT_MIB << 20 || memchr::memchr2_iter(b'\n', b'\r', head).nth(8).is_some();
     while text.by_ref().take(HEAD_BYTES).read_to_end(&mut head).in_file(path)? > 0 && !enough(&head) {}
+    if head.len() >= ROW_LIMIT_MIB << 20 && memchr::memchr2(b'\n', b'\r', &head).is_none() {
+        let cause = format!("the row is over the limit of {ROW_LIMIT_MIB} MiB");
+        return Err(Error::new(path, cause).at(Place::Line(1)));
+    }
     Ok(head)
 }
 

@@ -19,6 +19,7 @@ use crate::spelling::{Spelling, number, text, time, unanimous};
 const DELIMITERS: [u8; 4] = *b",\t;|";
 /// How far down a header is looked for, past titles and notes.
 const HEADER_SEARCH_ROWS: usize = 50;
+const COLUMN_LIMIT: usize = 16_384;
 const EVIDENCE_CELLS: usize = 20_000;
 
 pub(super) struct Dialect {
@@ -59,6 +60,10 @@ impl Dialect {
                 false => Error::new(path, "a quote in the header is never closed").at(Place::Line(1)),
             });
         };
+
+        if names.iter().filter(|name| !name.trim().is_empty()).count() > COLUMN_LIMIT {
+            return Err(Error::new(path, format_args!("the header has more than the limit of {COLUMN_LIMIT} columns")));
+        }
 
         let sample = Fields::new(&text[end..], delimiter).rows().flat_map(|(cells, _)| cells);
         let sample: Vec<_> = sample.filter(|cell| cell.contains(['.', ',', '/', '-'])).take(EVIDENCE_CELLS).collect();
