@@ -41,7 +41,7 @@ def test_scikit_learn_can_clone_tune_and_pickle_a_model():
     assert np.array_equal(pickle.loads(pickle.dumps(best)).predict(X), best.predict(X))
     with pytest.raises(masthead.Error, match="has not been fitted"):
         clone(best).predict(X)
-    with pytest.raises(masthead.Error, match="`rank` is from 1 to 63"):
+    with pytest.raises(masthead.Error, match="`rank` is from 1 to 62"):
         clone(best).set_params(rank=0).fit(X, y)
 
 
