@@ -24,7 +24,7 @@ const SLOT_ERROR: f64 = 0.1;
 const LEAST_SHARE: f64 = 0.01;
 const RULES_TRIED_IN_FULL: usize = 4;
 const ITEMS_TRIED_IN_FULL: usize = 250;
-const SPARSEST: usize = 16;
+const FEWEST_TRIED: usize = 16;
 
 /// The clicks an hour that a rule loses at the present traffic, with a 95% interval. A gain is negative.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -73,19 +73,21 @@ impl Ranker {
     fn price(&self, rule: &Rule, without: &Rules, with: &Rules, now: Time) -> Option<Price> {
         let mut boards: Vec<_> = self.boards.values().filter(|board| rule.is_for(&board.lineup.module.id)).collect();
         boards.sort_unstable_by_key(|board| board.key);
-        let losses = boards.into_iter().filter_map(|board| self.loss(board, [without, with], now));
+        let losses = boards.into_iter().filter_map(|board| self.loss(board, rule, [without, with], now));
         let (mean, variance) = losses.reduce(|sum, own| (sum.0 + own.0, sum.1 + own.1))?;
         let reach = Z_95 * (variance + (HOURLY_ERROR * mean).powi(2)).sqrt();
         Some(Price { clicks_an_hour: mean, low: mean - reach, high: mean + reach })
     }
 
     /// In one module, with its variance.
-    fn loss(&self, board: &Board, rules: [&Rules; 2], now: Time) -> Option<(f64, f64)> {
+    fn loss(&self, board: &Board, rule: &Rule, rules: [&Rules; 2], now: Time) -> Option<(f64, f64)> {
         let (planner, panel) = board.planner_of_click_rates().zip(board.panel().filter(|panel| !panel.is_empty()))?;
         let (rulings, items) = (rules.map(|rules| ruling(rules, board, now)), board.lineup.all.len());
         let (mut losses, mut by_item) = (Vec::new(), vec![[0.0; 2]; items]);
         let (mut by_slot, mut by_pins) = (0.0, 0.0);
-        for panelist in panel.visitors().step_by(thinning(board, &rulings[1])) {
+        // A rule that goes by the visitor may touch only a few, whom a part of the panel could miss.
+        let one_in = if rule.goes_by_the_visitor() { 1 } else { thinning(board, &rulings[1]) };
+        for panelist in panel.visitors().step_by(one_in) {
             let briefs = rulings.each_ref().map(|ruling| self.recall(board, ruling, panelist, now));
             let profile = self.profile(&panelist.features);
             // An exemption changes what is believed of a visitor, and not what they do.
@@ -128,11 +130,7 @@ impl Ranker {
             };
             return Some(Showing { status, share: 0.0, rules: Vec::new(), reason });
         };
-        let panelists = board
-            .panelists()
-            .into_iter()
-            .step_by(thinning(board, board.ruling()))
-            .map(|own| (own, self.profile(&own.features)));
+        let panelists = board.panelists().into_iter().map(|own| (own, self.profile(&own.features)));
         let trial = Trial { ranker: self, board, index, now, panelists: panelists.collect() };
         if trial.eligible(&[]) == 0.0 {
             let reason = "the latest pages have not had it among their candidates".into();
@@ -141,10 +139,11 @@ impl Ranker {
         let mut active = self.basis.catalog.rules().active(now);
         active.retain(|(_, rule)| rule.is_for(&board.lineup.module.id));
         active.retain(|(_, rule)| rule.item().is_none_or(|id| board.lineup.index(ItemKey::of(id)).is_some()));
-        let (is_eligible, share) = (trial.eligible(&active), trial.shown(&active, 1));
-        // A try for each rule is most of the work, so many rules are each tried on a part of the panel.
-        let one_in = active.len().div_ceil(RULES_TRIED_IN_FULL).min(trial.panelists.len() / SPARSEST).max(1);
-        let with_all = if one_in == 1 { share } else { trial.shown(&active, one_in) };
+        let usual = thinning(board, board.ruling());
+        let (is_eligible, share) = (trial.eligible(&active), trial.shown(&active, usual));
+        // A try for each rule is most of the work, so many rules are each tried on fewer.
+        let one_in = (usual * active.len().div_ceil(RULES_TRIED_IN_FULL)).clamp(1, sparsest(board));
+        let with_all = if one_in == usual { share } else { trial.shown(&active, one_in) };
         let is_in_the_way = |(id, rule): &&(RuleId, Arc<Rule>)| {
             is_eligible < 1.0 && trial.eligible(&[(*id, rule.clone())]) < 1.0
                 || trial.shown(&without(&active, *id), one_in) > with_all + LEAST_SHARE
@@ -155,7 +154,7 @@ impl Ranker {
             (Status::Showing, format!("it is in {:.0}% of slates", 100.0 * share))
         } else if is_eligible == 0.0 {
             (Status::RuledOut, format!("it is kept from every recent visitor by rule {named}"))
-        } else if !rules.is_empty() && trial.shown(&[], 1) >= LEAST_SHARE {
+        } else if !rules.is_empty() && trial.shown(&[], usual) >= LEAST_SHARE {
             (Status::RuledOut, format!("it would be showing but for rule {named}"))
         } else {
             (Status::Outranked, self.standing_in_words(index, board))
@@ -224,7 +223,11 @@ impl Trial<'_> {
 
 /// One panelist in this many is served again, so that a large pool takes little longer than a small one.
 fn thinning(board: &Board, ruling: &Ruling) -> usize {
-    (board.lineup.all.len() * (1 + ruling.minimums.len())).div_ceil(ITEMS_TRIED_IN_FULL).clamp(1, SPARSEST)
+    (board.lineup.all.len() * (1 + ruling.minimums.len())).div_ceil(ITEMS_TRIED_IN_FULL).clamp(1, sparsest(board))
+}
+
+fn sparsest(board: &Board) -> usize {
+    (board.panelists().len() / FEWEST_TRIED).max(1)
 }
 
 fn ruling(rules: &Rules, board: &Board, now: Time) -> Ruling {

@@ -89,6 +89,11 @@ impl Rule {
         self.module.as_deref().is_none_or(|own| own == module)
     }
 
+    pub(crate) fn goes_by_the_visitor(&self) -> bool {
+        use Effect::{Exempt, FrequencyCap, HideRead, Language, Target};
+        matches!(self.effect, Target { .. } | Language {} | HideRead {} | FrequencyCap { .. } | Exempt { .. })
+    }
+
     /// The one that it names, if any.
     pub fn item(&self) -> Option<&str> {
         match &self.effect {

@@ -71,3 +71,20 @@ fn a_large_reply_arrives_whole_and_gives_back_its_room() {
     server.post("/v1/modules/front/items", json!([item])).ok();
     (0..32).for_each(|_| assert!(server.get("/v1/modules/front/items/a").ok()["text"] == item["text"]));
 }
+
+#[test]
+fn strangers_who_stall_in_large_bodies_do_not_hold_up_a_caller_with_a_key() {
+    let site = Site::alone("modules.front.public = true");
+    let server = site.serve("");
+    server.stock("front", 2);
+    let stall = |number: usize| {
+        let mut stream = std::net::TcpStream::connect(server.address.trim_start_matches("http://")).unwrap();
+        let (path, length) = [("rank", 20_000), ("session", 1)][number % 2];
+        let head = "X-Masthead-Console: 1\r\nTransfer-Encoding: chunked";
+        let request = format!("POST /v1/{path} HTTP/1.1\r\n{head}\r\n\r\n{length:x}\r\n{}\r\n", " ".repeat(length));
+        std::io::Write::write_all(&mut stream, request.as_bytes()).map(|()| stream).unwrap()
+    };
+    let _stalled: Vec<_> = (0..140).map(stall).collect();
+    let visit = format!("{}{}", json!({"modules": [{"id": "front", "slots": 2}]}), " ".repeat(100_000));
+    assert_eq!(crate::client::slate(&server.post("/v1/rank", visit).ok()).len(), 2);
+}

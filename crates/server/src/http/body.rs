@@ -9,9 +9,11 @@ use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::Response;
 use http_body_util::BodyExt;
 use serde::{Deserialize, Serialize};
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::timeout;
 
-use super::Problem;
+use super::caller::Caller;
+use super::{Problem, room};
 
 pub(super) const TINY: usize = 16 << 10;
 pub(super) const SMALL: usize = 1 << 20;
@@ -31,10 +33,38 @@ impl Deref for Text<'_> {
     }
 }
 
-/// Reads a body of up to `limit` bytes, if its sender is `allowed`.
-pub(super) async fn read<T>(mut body: Body, limit: usize, allowed: Result<T, Problem>) -> Result<(T, Bytes), Problem> {
+/// A body, which holds its room for as long as it lives.
+pub(super) struct Received {
+    bytes: Bytes,
+    _room: Option<SemaphorePermit<'static>>,
+}
+
+impl Deref for Received {
+    type Target = [u8];
+    fn deref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+/// Reads a body of up to `limit` bytes, if its sender is `allowed`. Past [`TINY`], that must take a key or a session.
+pub(super) async fn read<T>(body: Body, limit: usize, allowed: Result<T, Problem>) -> Result<(T, Received), Problem> {
+    read_in(if limit > SMALL { &room::FOR_UPLOADS } else { &room::FOR_KEYS }, body, limit, allowed).await
+}
+
+/// For the calls that a browser may make.
+pub(super) async fn read_from(caller: Result<Caller, Problem>, body: Body) -> Result<(Caller, Received), Problem> {
+    let room = if matches!(caller, Ok(Caller::Public)) { &room::FOR_STRANGERS } else { &room::FOR_KEYS };
+    read_in(room, body, SMALL, caller).await
+}
+
+async fn read_in<T>(
+    room: &'static Semaphore,
+    mut body: Body,
+    limit: usize,
+    allowed: Result<T, Problem>,
+) -> Result<(T, Received), Problem> {
     let read = match allowed {
-        Ok(allowed) => match timeout(READING, collect(&mut body, limit)).await {
+        Ok(allowed) => match timeout(READING, collect(room, &mut body, limit)).await {
             Ok(bytes) => bytes.map(|bytes| (allowed, bytes)),
             Err(_) => return Err(Problem::new(StatusCode::REQUEST_TIMEOUT, "the body took too long to arrive")),
         },
@@ -51,7 +81,7 @@ pub(super) fn refuse(mut body: Body, problem: Problem) -> Problem {
     problem
 }
 
-async fn collect(body: &mut Body, limit: usize) -> Result<Bytes, Problem> {
+async fn collect(room: &'static Semaphore, body: &mut Body, limit: usize) -> Result<Received, Problem> {
     let too_large = || {
         let limit = if limit < SMALL { format!("{} KiB", limit >> 10) } else { format!("{} MiB", limit >> 20) };
         Problem::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the body is past the limit of {limit}"))
@@ -59,11 +89,22 @@ async fn collect(body: &mut Body, limit: usize) -> Result<Bytes, Problem> {
     if body.size_hint().lower() > limit as u64 {
         return Err(too_large());
     }
-    match http_body_util::Limited::new(body, limit).collect().await {
-        Ok(collected) => Ok(collected.to_bytes()),
-        Err(error) if error.is::<http_body_util::LengthLimitError>() => Err(too_large()),
-        Err(error) => Err(Problem::invalid(format!("the body was cut short: {error}"))),
+    let (most, mut bytes, mut taken) = (body.size_hint().upper().map_or(limit, |most| most as usize), Vec::new(), None);
+    while let Some(frame) = body.frame().await {
+        let frame = frame.map_err(|error| Problem::invalid(format!("the body was cut short: {error}")))?;
+        let Ok(piece) = frame.into_data() else { continue };
+        match bytes.len() + piece.len() {
+            length if length > limit => return Err(too_large()),
+            // All that it may need, at once: bodies that each had a part could wait for each other for ever.
+            length if length > TINY && taken.is_none() => taken = Some(Box::pin(room::take(room, most)).await?),
+            _ => {}
+        }
+        if bytes.is_empty() && body.is_end_stream() {
+            return Ok(Received { bytes: piece, _room: taken });
+        }
+        bytes.extend_from_slice(&piece);
     }
+    Ok(Received { bytes: bytes.into(), _room: taken })
 }
 
 /// The content type is not looked at, since a browser's `sendBeacon` cannot freely set it.

@@ -61,7 +61,7 @@ struct Rejection {
 /// Each event is judged alone, so that one bad event does not cost a batch its good ones.
 pub(super) async fn events(State(service): State<Arc<Service>>, request: Request) -> Result<Response, Problem> {
     let (caller, client) = (Caller::of(&service, request.headers()), request.extensions().get::<Client>().copied());
-    let (caller, bytes) = body::read(request.into_body(), body::SMALL, caller).await?;
+    let (caller, bytes) = body::read_from(caller, request.into_body()).await?;
     let sent: Vec<&RawValue> = body::parse(&bytes)?;
     if sent.len() > MOST_EVENTS {
         return Err(Problem::invalid(format!("the limit is {MOST_EVENTS} events a request")));

@@ -44,18 +44,16 @@ use crate::metrics::Call;
 use backlog::Backlog;
 use credentials::Kind;
 pub use problem::Problem;
-use room::Room;
 
 struct Api {
     service: Arc<Service>,
     router: TowerToHyperService<Router>,
     backlog: Backlog,
-    room: Room,
 }
 
 pub(crate) async fn serve(service: Arc<Service>, listener: TcpListener, extra: Router, stop: impl Future<Output = ()>) {
     let router = TowerToHyperService::new(router(service.clone(), extra));
-    let api = Arc::new(Api { router, service, backlog: Backlog::new(Instant::now()), room: Room::new() });
+    let api = Arc::new(Api { router, service, backlog: Backlog::new(Instant::now()) });
     let timed = api.clone();
     let timekeeper = tokio::spawn(async move { timed.backlog.keep_time().await });
     connections::accept(listener, move |peer, request| answer(api.clone(), peer, request), stop).await;
@@ -120,26 +118,18 @@ async fn answer(api: Arc<Api>, peer: IpAddr, mut request: Request<Incoming>) -> 
     let client = |request: &Request<Incoming>| Client::of(peer, request.headers(), &api.service.config.guards.proxies);
     let stranger = (may_be_public && !request.headers().contains_key(header::AUTHORIZATION)).then(|| client(&request));
     let is_a_visit = call == Call::Rank && request.method() == Method::POST;
-    let admission = if stranger.is_some_and(|client| !api.service.guards.allow_request(client)) {
-        Err(Problem::new(StatusCode::TOO_MANY_REQUESTS, "this address has made too many requests"))
+    let refuse =
+        |request: Request<Incoming>, problem| body::refuse(Body::new(request.into_body()), problem).into_response();
+    let mut response = if stranger.is_some_and(|client| !api.service.guards.allow_request(client)) {
+        refuse(request, Problem::new(StatusCode::TOO_MANY_REQUESTS, "this address has made too many requests"))
     } else if is_a_visit && !api.backlog.admits(started) {
-        Err(Unavailable("the server has more visits than it can rank in time".into()).into())
-    } else if let Some(room) = api.room.wait_for(&request, call, stranger.is_some()) {
-        room.await.map(Some)
+        refuse(request, Unavailable("the server has more visits than it can rank in time".into()).into())
+    } else if is_a_visit {
+        rank::rank(&api.service, request.map(Body::new), stranger).await.into_response()
     } else {
-        Ok(None)
-    };
-    let mut response = match admission {
-        Err(problem) => body::refuse(Body::new(request.into_body()), problem).into_response(),
-        Ok(_room) if is_a_visit => rank::rank(&api.service, request.map(Body::new), stranger).await.into_response(),
-        Ok(_room) => {
-            let (client, is_a_reading) = (client(&request), request.method() == Method::GET);
-            request.extensions_mut().insert(client);
-            let mut response = Box::pin(api.router.call(request)).await?;
-            // A cache in front cannot tell that a session's cookie is what made an answer.
-            response.headers_mut().entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
-            if is_a_reading { Box::pin(api.room.send(response)).await } else { response }
-        }
+        let client = client(&request);
+        request.extensions_mut().insert(client);
+        Box::pin(route(&api, request)).await
     };
     if from_a_page {
         // A session needs a header that no preflight allows, so a page learns no more than its author could with curl.
@@ -147,6 +137,15 @@ async fn answer(api: Arc<Api>, peer: IpAddr, mut request: Request<Incoming>) -> 
     }
     api.service.metrics.answered(call, response.status().as_u16(), started.elapsed());
     Ok(response)
+}
+
+async fn route(api: &Api, request: Request<Incoming>) -> Response {
+    let (is_a_reading, is_a_listing) = (request.method().is_safe(), room::is_a_listing(request.uri().path()));
+    let reply = async { api.router.call(request).await.into_response() };
+    let mut response = if is_a_reading { room::answer_reading(is_a_listing, reply).await } else { reply.await };
+    // A cache in front cannot tell that a session's cookie is what made an answer.
+    response.headers_mut().entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
+    response
 }
 
 /// `Authorization` is left out on purpose: a key has no place in a page.

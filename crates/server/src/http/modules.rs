@@ -86,7 +86,9 @@ pub(super) async fn upload(
     let allowed =
         require(&service, request.headers(), Right::Edit).and_then(|()| Ok((named(module)?, query(options)?)));
     let ((module, options), bytes) = body::read(request.into_body(), body::ITEMS, allowed).await?;
-    let Upload(items) = service.off_the_runtime(move |_| body::parse(&bytes)).await?;
+    // The body keeps its room until the items are stored.
+    let (parsed, _body) = service.off_the_runtime(move |_| (body::parse(&bytes), bytes)).await;
+    let Upload(items) = parsed?;
     let accepted = items.len();
     match options.source {
         Some(_) if !replace => return Err(Problem::invalid("lists all its items, so send them by PUT").at("source")),

@@ -106,7 +106,7 @@ pub(super) async fn rank(service: &Service, request: Request, client: Option<Cli
     let caller = Caller::of(service, request.headers());
     let agent = client.and_then(|_| request.headers().get(header::USER_AGENT)?.to_str().ok());
     let is_from_a_crawler = agent.is_some_and(is_crawler);
-    let (caller, bytes) = body::read(request.into_body(), body::SMALL, caller).await?;
+    let (caller, bytes) = body::read_from(caller, request.into_body()).await?;
     let RankRequest { modules, user, consent, explain } = body::object(&bytes)?;
     if let Some(at) = modules.iter().position(|module| !caller.may_use(service, &module.id)) {
         return Err(Problem::unauthorized("is not a public module, so it needs a key").at(format!("modules[{at}].id")));
