@@ -9,9 +9,7 @@ users.csv (id and categories) and items.csv (id, year, genres, text). The rating
 
 import argparse
 import json
-import os
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -19,6 +17,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from timing import execute
 
 # The talk's figure for fLDA, and the last digits of that for LDA, cannot be read in our copy of its slides.
 TABLE = {
@@ -56,14 +56,8 @@ class Run:
 
 
 def measure(command: list[object]) -> Run:
-    start = time.perf_counter()
-    process = subprocess.Popen([str(word) for word in command], stdout=subprocess.PIPE, text=True)
-    assert process.stdout
-    output = process.stdout.read()
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{command} failed")
-    return Run(output, time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+    output, timing = execute([str(word) for word in command])
+    return Run(output.decode(), timing.seconds, timing.processor, timing.mebibytes)
 
 
 @dataclass

@@ -8,14 +8,14 @@ timed from a matrix in memory to a label for each user. Every objective is compu
 """
 
 import argparse
-import os
-import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+
+from timing import execute
 
 FEATURES = 1_000
 SEGMENTS = 20
@@ -107,14 +107,8 @@ def run_job(name: str, folder: Path, seed: int, users: int) -> None:
 
 def measure(command: list[object]) -> tuple[str, float, float]:
     """The output, the seconds and the peak in MiB."""
-    start = time.perf_counter()
-    process = subprocess.Popen([str(word) for word in command], stdout=subprocess.PIPE, text=True)
-    assert process.stdout
-    output = process.stdout.read()
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{command} failed")
-    return output, time.perf_counter() - start, usage.ru_maxrss / 1024
+    output, timing = execute([str(word) for word in command])
+    return output.decode(), timing.seconds, timing.mebibytes
 
 
 def main() -> None:
