@@ -46,7 +46,8 @@ impl Open {
         }
         self.connections.retain(|(_, task)| !task.is_finished());
         self.connections.sort_by_cached_key(|(heard, _)| u64::MAX - heard.load(Relaxed));
-        let closed = self.connections.split_off(self.connections.len().min(most - most.div_ceil(16)));
+        // Many at once, as none is accepted until these have had their turn on a runtime that may be busy.
+        let closed = self.connections.split_off(self.connections.len().min(most - most.div_ceil(3)));
         closed.iter().for_each(|(_, task)| task.abort());
         for (_, task) in closed {
             task.await.ok();
