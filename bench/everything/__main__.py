@@ -85,13 +85,12 @@ def main() -> None:
     sizes = [size for size in SIZES if size in options.sizes]
     clock = "processor" if options.processor else "seconds"
 
-    missing = commands.uncovered(str(options.binary)) | api.uncovered() | apart(package.uncovered)
-    if missing:
-        sys.exit(f"nothing times {', '.join(sorted(missing))}")
-
     # Whatever servers and peers print goes to standard error, and not into the tables.
     with os.fdopen(os.dup(1), "w", buffering=1) as page, tempfile.TemporaryDirectory() as scratch:
         os.dup2(2, 1)
+        missing = commands.uncovered(str(options.binary)) | api.uncovered() | apart(package.uncovered)
+        if missing:
+            sys.exit(f"nothing times {', '.join(sorted(missing))}")
         root = Path(options.inputs or scratch).resolve()
         print(LEGEND.format(seed=options.seed), file=page)
         for table in [*commands.TABLES, api.TABLE, *package.TABLES]:
